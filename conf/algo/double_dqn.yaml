@@ -1,0 +1,2 @@
+defaults: [dqn, _self_]
+double: true  # the only change from dqn

@@ -1,0 +1,2 @@
+defaults: [dqn, _self_]
+dueling: true  # the only change from dqn

@@ -1,0 +1,1 @@
+kind: random  # uniform over the legal actions; it learns nothing

@@ -1,0 +1,5 @@
+algo:
+  gamma: 0.95  # as in the lesson
+  hidden: [32]  # as in the lesson
+  lr: 1e-2  # the budget is short
+  num_envs: 2  # more updates from few episodes

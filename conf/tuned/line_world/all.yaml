@@ -1,0 +1,1 @@
+episodes: 250  # the budget of the lesson

@@ -1,0 +1,1 @@
+episodes: 300  # as in the book

@@ -1,0 +1,1 @@
+"""The `seedsweep` command."""

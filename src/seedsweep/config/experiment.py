@@ -1,0 +1,89 @@
+"""An experiment: the keys of its file, and the named configs that it resolves to."""
+
+import hashlib
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from seedsweep.config.run import MAX_SEEDS, Config, Settings, flattened
+from seedsweep.config.values import AnyCase, Count, Real, Section, Whole
+
+Name = Annotated[str, Field(min_length=1, max_length=500)]
+Overrides = dict[str, Any] | None
+LABELS = ("env.name", "algo.name")
+
+
+class Search(Section):
+    """How variants with a `search` key are tuned."""
+
+    seeds: Annotated[Count, Field(le=MAX_SEEDS)] = 5
+    first_seed: Whole = 1_000_000
+    samples: Annotated[Count, Field(le=1000)] | None = None  # null tries the whole grid
+    metric: Annotated[Literal["final", "area"], AnyCase] = "final"
+
+    @property
+    def seed_list(self) -> list[int]:
+        return list(range(self.first_seed, self.first_seed + self.seeds))
+
+
+class ExperimentFile(Section):
+    question: str = ""
+    baseline: str | None = None
+    threshold: Real | dict[Name, Real] | None = None
+    environments: dict[Name, Overrides] | list[Name] | None = None
+    base: Overrides = None
+    variants: Annotated[dict[Name, Overrides], Field(min_length=1)]
+    search: Search = Search()
+
+
+class Variant(Section):
+    env: str
+    name: str
+    config: Config
+    code: str = ""  # a hash of the user's own modules, if it has any
+    sources: list[str] = []  # their files
+    tuned: dict[str, dict[str, Any]] = {}  # what each tuned file set
+    searched: dict[str, Any] = {}  # for a candidate in a search: its settings...
+    candidate_of: str | None = None  # ...and the variant that it competes for
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        return identity(self.config.model_dump(mode="json"), self.code)
+
+    @cached_property
+    def key(self) -> str:
+        return hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()[:16]
+
+    def changed(self, **fields: Any) -> "Variant":
+        return Variant(**{name: getattr(self, name) for name in Variant.model_fields} | fields)
+
+
+def identity(config: dict[str, Any], code: str) -> dict[str, Any]:
+    """What a result depends on. Labels are no part of it."""
+    keys = {key: value for key, value in flattened(config).items() if key not in LABELS}
+    return keys | ({"your own code": code} if code else {})
+
+
+class Experiment(Section):
+    name: str = ""
+    settings: Settings
+    variants: list[Variant]
+    question: str = ""
+    baseline: str | None = None
+    thresholds: dict[str, float] = {}  # by environment, for steps-to-threshold
+    search: Search = Search()
+    file: Path | None = None
+    is_single: bool = False  # one config, from no experiment file or multirun
+
+    def resolved(self) -> dict[str, Any]:
+        """The contents of a config.yaml that runs this again."""
+        settings = self.settings.model_dump(mode="json") | {"out": None, "reference": None}
+        if self.is_single:
+            return self.variants[0].config.model_dump(mode="json") | settings
+        head = self.model_dump(mode="json", include={"name", "question", "baseline", "thresholds"})
+        fields = {"env", "name", "config"}
+        variants = [variant.model_dump(mode="json", include=fields) for variant in self.variants]
+        return head | settings | {"resolved": variants}

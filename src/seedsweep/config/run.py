@@ -1,0 +1,133 @@
+"""Top-level keys, split into those that decide a seed's result and those that do not."""
+
+from collections import Counter
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from seedsweep.config.algos import AlgoConfig
+from seedsweep.config.envs import EnvConfig
+from seedsweep.config.values import AnyCase, Count, Fraction, Positive, Section, Whole
+
+MAX_SEEDS = 100_000
+MAX_EVALUATIONS = 10_000
+DEFAULT_EVALUATIONS = 10
+
+
+class EvalConfig(Section):
+    policy: Annotated[Literal["greedy", "epsilon", "sampled"], AnyCase]
+    epsilon: Fraction | None
+    starts: Annotated[Literal["held_out", "all"], AnyCase]
+    every: Count | None
+    episodes: Annotated[Count, Field(le=10**6)] | None
+    final_episodes: Annotated[Count, Field(le=10**6)] | None
+    max_steps: Count | None
+    env: dict[str, Any]
+
+    @model_validator(mode="after")
+    def _epsilon_is_used(self) -> Self:
+        if (self.policy == "epsilon") != (self.epsilon is not None):
+            raise ValueError("eval.epsilon and eval.policy=epsilon go together: use eval=epsilon")
+        return self
+
+
+class Config(Section):
+    """Everything that decides a seed's result, besides the code."""
+
+    env: EnvConfig
+    algo: AlgoConfig
+    eval: EvalConfig
+    steps: Count | None
+    episodes: Count | None
+    device: Annotated[Literal["auto", "cpu", "cuda"], AnyCase]
+    threads: Annotated[Count, Field(le=1024)]
+    smoke: bool
+
+    @model_validator(mode="after")
+    def _one_budget(self) -> Self:
+        if (self.steps is None) == (self.episodes is None):
+            raise ValueError("give one budget: either steps or episodes")
+        if self.eval.every and self.budget > self.eval.every * MAX_EVALUATIONS:
+            raise ValueError(
+                f"eval.every={self.eval.every} passes the limit of {MAX_EVALUATIONS:,} "
+                "evaluations per seed: raise it"
+            )
+        return self
+
+    @property
+    def budget(self) -> int:
+        return self.steps or self.episodes or 0
+
+    @property
+    def grid(self) -> list[int]:
+        """The nominal evaluation points, in the budget's unit."""
+        every = self.eval.every or -(-self.budget // DEFAULT_EVALUATIONS)
+        return [*range(every, self.budget, every), self.budget]
+
+    @property
+    def eval_env(self) -> EnvConfig:
+        """The training environment with the changes under `eval.env`."""
+        return type(self.env).model_validate(merged(self.env.model_dump(), self.eval.env))
+
+
+def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """A copy of `base` with nested `changes` applied."""
+    result = dict(base)
+    for key, value in changes.items():
+        nested = isinstance(value, dict) and isinstance(base.get(key), dict)
+        result[key] = merged(base[key], value) if nested else value
+    return result
+
+
+def flattened(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested keys as dotted ones."""
+    flat: dict[str, Any] = {}
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            flat |= flattened(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+class SlurmConfig(Section):
+    partition: str | None
+    minutes: Annotated[Count, Field(ge=2)]
+    memory_gb: Positive
+    cpus: Count
+    gpus: Whole
+    max_jobs: Count
+    max_requeues: Whole
+    extra: dict[str, str | int | bool]
+
+
+class Settings(Section):
+    """Which seeds run, and where. None of it changes a seed's result."""
+
+    seeds: (
+        Annotated[Count, Field(le=MAX_SEEDS)]
+        | Annotated[list[Whole], Field(min_length=1, max_length=MAX_SEEDS)]
+    )
+    first_seed: Whole
+    out: str | None
+    workers: Annotated[Count, Field(le=1024)] | None
+    executor: Annotated[Literal["local", "slurm"], AnyCase]
+    slurm: SlurmConfig
+    checkpoint_seconds: Positive
+    dry_run: bool
+    tensorboard: bool
+    reference: Annotated[Literal["check", "update"], AnyCase] | None
+
+    @model_validator(mode="after")
+    def _distinct_seeds(self) -> Self:
+        if isinstance(self.seeds, list):
+            seed, count = Counter(self.seeds).most_common(1)[0]
+            if count > 1:
+                raise ValueError(f"seeds lists {seed} more than once: a repeat is not a new sample")
+        return self
+
+    @property
+    def seed_list(self) -> list[int]:
+        if isinstance(self.seeds, list):
+            return sorted(self.seeds)
+        return list(range(self.first_seed, self.first_seed + self.seeds))

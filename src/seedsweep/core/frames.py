@@ -1,0 +1,77 @@
+"""Pictures, each kept once as bytes on the training device. Observations hold their slots."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seedsweep.core.records import Array
+from seedsweep.core.task import Picture
+from seedsweep.jit import kernel
+
+SAVED_TOGETHER = 4096  # frames, so that resuming never doubles the replay's memory
+
+
+class FrameStore:
+    """One seed's frames."""
+
+    def __init__(self, picture: Picture, slots: int, device: torch.device) -> None:
+        self.picture = picture
+        self.frames = torch.empty((slots, picture.frame_bytes), dtype=torch.uint8, device=device)
+        self._used = 0  # slots from here on have never been written
+        self._free: list[int] = []
+
+    def add(self, frame: Array) -> int:
+        if not self._free:
+            if self._used == len(self.frames):  # only when episodes average under 100 steps
+                self._grow_to(self._used + self._used // 8 + 1)
+            self._free.append(self._used)
+            self._used += 1
+        slot = self._free.pop()
+        self.frames[slot].copy_(torch.from_numpy(frame.flatten()), non_blocking=True)
+        return slot
+
+    def release(self, slot: int) -> None:
+        self._free.append(slot)
+
+    def _grow_to(self, slots: int) -> None:
+        if slots > len(self.frames):
+            extra = self.frames.new_empty((slots - len(self.frames), self.frames.shape[1]))
+            self.frames = torch.cat([self.frames, extra])
+
+    def save(self) -> dict[str, Tensor]:
+        blocks = self.frames[: self._used].split(SAVED_TOGETHER)
+        return {f"frames.{number}": block for number, block in enumerate(blocks)}
+
+    def restore(self, saved: Mapping[str, Array], held: list[int]) -> None:
+        """Load the frames, and free every slot but the held ones."""
+        self._used = max(held, default=-1) + 1
+        self._grow_to(self._used)
+        for name, block in self.save().items():
+            block.copy_(torch.from_numpy(saved[name][: len(block)]))
+        self._free = np.setdiff1d(np.arange(self._used), held).tolist()
+
+    def stacks(self, observations: Array) -> Tensor:
+        """Network inputs in [0, 1], shaped [rows, channels, height, width], channels last."""
+        stack, height, width, channels = self.picture
+        slots = np.ascontiguousarray(observations[:, :stack], np.int64)
+        if self.frames.is_cpu and (stack, channels) == (4, 1):
+            pixels = torch.empty((len(slots), height * width * 4), dtype=torch.uint8)
+            _interleave(self.frames.numpy(), slots, pixels.numpy().view(np.uint32))
+        else:
+            index = torch.from_numpy(slots).to(self.frames.device, non_blocking=True)
+            pixels = self.frames[index].view(-1, stack, height * width, channels).transpose(1, 2)
+        pixels = pixels.reshape(-1, height, width, stack * channels)
+        return pixels.float().div_(255).permute(0, 3, 1, 2)
+
+
+@kernel
+def _interleave(frames: Array, slots: Array, pixels: Array) -> None:
+    """Pack four frames into one word per pixel: torch transposes bytes one at a time."""
+    for row in range(len(slots)):
+        a, b = frames[slots[row, 0]], frames[slots[row, 1]]
+        c, d = frames[slots[row, 2]], frames[slots[row, 3]]
+        words = pixels[row]
+        for pixel in range(len(words)):
+            words[pixel] = a[pixel] | b[pixel] << 8 | c[pixel] << 16 | d[pixel] << 24

@@ -1,0 +1,94 @@
+"""An Atari game on ALE, giving one preprocessed grey frame and the raw reward per step.
+
+An episode is a function of its reset seed and its actions alone, which is what lets a checkpoint
+return to it. So no-ops and sticky actions are drawn here, not in the emulator.
+"""
+
+import re
+from typing import Any
+
+import ale_py
+import cv2
+import gymnasium
+import numpy as np
+from ale_py import roms
+
+from seedsweep.config.envs import AtariConfig
+from seedsweep.core.records import Array
+from seedsweep.errors import UserError, suggestion
+
+NOOP, FIRE = ale_py.Action.NOOP, ale_py.Action.FIRE
+
+ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+cv2.setNumThreads(0)
+
+
+def game_id(name: str) -> str:
+    """`pong`, `Pong` and `ALE/Pong-v5` all give `pong`."""
+    games = {game.replace("_", ""): game for game in roms.get_all_rom_ids()}
+    bare = re.sub(r"^ale/|-v5$|[_ ]", "", name.strip().lower())
+    if bare not in games:
+        raise UserError(f"env.game={name} is not an Atari game. {suggestion(bare, games.values())}")
+    if not ale_py.ALEInterface.isSupportedROM(str(roms.get_rom_path(games[bare]))):
+        raise UserError(f"env.game={name} needs two players, which ALE cannot run here.")
+    return games[bare]
+
+
+class AtariEnv(gymnasium.Env[Array, int]):
+    def __init__(self, config: AtariConfig) -> None:
+        self.config = config
+        self.ale = ale = ale_py.ALEInterface()
+        ale.setInt("random_seed", 0)
+        ale.setFloat("repeat_action_probability", 0.0)
+        ale.setInt("max_num_frames_per_episode", config.max_frames)
+        ale.loadROM(str(roms.get_rom_path(game_id(config.game))))
+        self._powered_on = ale.cloneState(include_rng=True)
+        self._screens = np.zeros((2, *ale.getScreenDims()), np.uint8)
+        self._fires = config.fire_reset and FIRE in ale.getMinimalActionSet()
+        self.actions = (
+            ale.getLegalActionSet() if config.full_action_space else ale.getMinimalActionSet()
+        )
+        self.action_space = gymnasium.spaces.Discrete(len(self.actions))  # type: ignore[assignment]
+        self.observation_space = gymnasium.spaces.Box(0, 255, (config.screen_size,) * 2, np.uint8)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.ale.restoreState(self._powered_on)
+        self.ale.reset_game()
+        noops = self.config.noop_max and self.np_random.integers(1, self.config.noop_max + 1)
+        for _ in range(noops):
+            self.ale.act(NOOP)
+            if self.ale.game_over():
+                self.ale.reset_game()
+        self._held, self._lives, self._serving = NOOP, self.ale.lives(), self._fires
+        self.ale.getScreenGrayscale(self._screens[0])
+        self._screens[1] = 0
+        return self._frame(), {}
+
+    def step(self, action: int) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        ale, sticky = self.ale, self.config.sticky_probability
+        wanted = FIRE if self._serving else self.actions[action]
+        reward = 0.0
+        for frames_left in reversed(range(self.config.frame_skip)):
+            if not (sticky and self.np_random.random() < sticky):
+                self._held = wanted
+            reward += ale.act(self._held)
+            if ale.game_over():
+                break
+            if frames_left < 2:
+                ale.getScreenGrayscale(self._screens[frames_left])
+        lost, self._lives = ale.lives() < self._lives, ale.lives()
+        self._serving = lost and self._fires
+        info = {"life_lost": lost and self.config.life_loss_terminal}
+        ended = ale.game_over(with_truncation=False), ale.game_truncated()
+        return self._frame(), reward, *ended, info
+
+    def _frame(self) -> Array:
+        """Sprites flicker, so take the brighter of the last two screens."""
+        brightest = np.maximum(*self._screens, out=self._screens[0])
+        return cv2.resize(brightest, (self.config.screen_size,) * 2, interpolation=cv2.INTER_AREA)
+
+    def render(self) -> Any:
+        return self.ale.getScreenRGB()

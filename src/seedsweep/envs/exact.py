@@ -1,0 +1,60 @@
+"""Exact scores for a finite environment, by backward induction over its time limit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from seedsweep.config.envs import SuccessRule
+from seedsweep.core.records import Array
+from seedsweep.envs.mdp import Mdp
+
+MAX_WORK = 2 * 10**7  # outcomes times steps; a larger task gets no exact rows
+
+
+class Exact(NamedTuple):
+    mean_return: float
+    success_rate: float | None
+    mean_length: float
+
+
+def solve(
+    mdp: Mdp, horizon: int, rule: SuccessRule, start_chances: Array, policy: Array | None = None
+) -> Exact:
+    """The scores of a [states, actions] policy, or else of the one with the best return."""
+    outcomes = mdp.outcomes
+    totals = np.zeros((len(outcomes), 3))  # return, success and length from each state
+    for step in range(horizon, 0, -1):
+        gains = np.stack(
+            np.broadcast_arrays(outcomes["reward"], _succeeds(outcomes, rule, step, horizon), 1), -1
+        )
+        ahead = totals[outcomes["next"]] * ~outcomes["terminal"][..., None]
+        q = np.einsum("sab,sabm->sam", outcomes["chance"], gains + ahead)
+        if policy is None:
+            best = np.where(legal_actions(mdp), q[..., 0], -np.inf).argmax(1)
+            totals = q[np.arange(len(q)), best]
+        else:
+            totals = np.einsum("sa,sam->sm", policy, q)
+    mean_return, success, length = (start_chances @ totals[mdp.starts]).tolist()
+    return Exact(mean_return, success if _is_decidable(outcomes, rule) else None, length)
+
+
+def legal_actions(mdp: Mdp) -> Array:
+    return mdp.legal if mdp.legal.size else np.ones(mdp.outcomes.shape[:2], bool)
+
+
+def uniform_policy(mdp: Mdp) -> Array:
+    legal = legal_actions(mdp)
+    return np.asarray(legal / np.maximum(legal.sum(1, keepdims=True), 1))
+
+
+def _succeeds(outcomes: Array, rule: SuccessRule, step: int, horizon: int) -> Array:
+    """Whether each outcome ends the episode in success, if it happens on this step."""
+    ends = outcomes["terminal"] | (step == horizon and not rule.terminated)
+    paid = rule.min_return is None or outcomes["reward"] >= rule.min_return
+    return np.asarray(ends & paid & (step <= (rule.max_length or horizon)))
+
+
+def _is_decidable(outcomes: Array, rule: SuccessRule) -> bool:
+    """A rule on the return is decided only where the last reward is the whole return."""
+    paid_early = outcomes["reward"][~outcomes["terminal"]].any() or outcomes["noise"].any()
+    return rule.is_set and (rule.min_return is None or not paid_early)

@@ -1,0 +1,67 @@
+"""A finite environment as data, and the one kernel that steps them all."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from seedsweep.core.records import Array, Record
+from seedsweep.core.streams import normal, uniform
+from seedsweep.jit import compiled, inline
+
+OUTCOME = np.dtype(
+    [("chance", "f8"), ("next", "i8"), ("reward", "f8"), ("terminal", "?"), ("noise", "f8")],
+    align=True,
+)
+# Gymnasium's `P`: table[state][action] lists (chance, next state, reward, terminal[, noise]).
+Table: TypeAlias = Mapping[int, Mapping[int, Sequence[tuple[float, ...]]]]
+
+
+@inline
+def _draw(chances: Array, lane: Record) -> int:
+    """Rounding error falls to the last possible entry."""
+    left, index = uniform(lane), 0
+    while index + 1 < len(chances) and chances[index + 1] > 0 and left >= chances[index]:
+        left -= chances[index]
+        index += 1
+    return index
+
+
+@compiled
+class Mdp(NamedTuple):
+    outcomes: Array  # [states, actions, branches], the impossible ones last
+    legal: Array  # [states, actions], or [states, 0] if every action always is
+    starts: Array
+    start_chances: Array
+
+    def begin(self, lane: Record, observation: Array) -> None:
+        start = lane.start if lane.start >= 0 else _draw(self.start_chances, lane)
+        self.enter(self.starts[start], lane, observation)
+        lane.fresh = False
+
+    def step(self, lane: Record, observation: Array) -> None:
+        branches = self.outcomes[int(lane.state[0]), lane.action]
+        outcome = branches[_draw(branches["chance"], lane) if len(branches) > 1 else 0]
+        lane.reward = outcome.reward
+        if outcome.noise:
+            lane.reward += outcome.noise * normal(lane)
+        lane.terminated = outcome.terminal
+        self.enter(outcome.next, lane, observation)
+
+    def enter(self, state: int, lane: Record, observation: Array) -> None:
+        lane.state[0] = observation[0] = state
+        actions = self.legal.shape[1]
+        for action in range(actions):
+            observation[action - actions] = self.legal[state, action]
+
+
+def from_table(table: Table, start_chances: Array, legal: Array | None = None) -> Mdp:
+    branches = max(len(listed) for actions in table.values() for listed in actions.values())
+    outcomes = np.zeros((len(table), len(table[0]), branches), OUTCOME)
+    for state, actions in table.items():
+        for action, listed in actions.items():
+            possible = [(*outcome, 0.0)[:5] for outcome in listed if outcome[0] > 0]
+            outcomes[state, action, : len(possible)] = possible
+    starts = np.flatnonzero(start_chances)
+    mask = np.zeros((len(table), 0), bool) if legal is None else legal.astype(bool)
+    return Mdp(outcomes, mask, starts, start_chances[starts].astype(float))

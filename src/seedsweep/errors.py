@@ -1,0 +1,18 @@
+"""The one exception that users are meant to read."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """A mistake that the user can fix. The command prints it without a traceback."""
+
+
+def suggestion(word: str, choices: Iterable[str], prefix: str = "") -> str:
+    """Name the choices nearest to a misspelled word, or all of them if none is near."""
+    options = sorted(choices)
+    near = difflib.get_close_matches(word.lower(), options, n=3)
+    if near:
+        return f"Did you mean {' or '.join(prefix + name for name in near)}?"
+    shown = ", ".join(options[:30])
+    return f"Choose from: {shown}{', ...' if len(options) > 30 else '.'}"

@@ -1,0 +1,172 @@
+"""Validating every variant together, and sizing the groups that train them."""
+
+import importlib.util
+import math
+import shutil
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+import loky
+import psutil
+
+from seedsweep.config.experiment import Experiment, Variant
+from seedsweep.config.run import Settings
+from seedsweep.envs.world import World
+from seedsweep.errors import UserError, suggestion
+from seedsweep.experiment import memory
+from seedsweep.experiment.prepare import prepare
+
+CPU_GROUP, GPU_GROUP = 64, 1024  # seeds; past these, a larger group gains nothing
+PYTHON_GROUP = 32  # where each seed needs environments of its own
+
+
+@dataclass(frozen=True)
+class Plan:
+    experiment: Experiment
+    worlds: dict[str, World]  # by variant key
+    workers: int
+    budget_bytes: float  # for the seeds of one worker
+
+    def seed_bytes(self, variant: Variant) -> float:
+        return memory.per_seed(variant.config, self.worlds[variant.key])
+
+    def largest_group(self, variant: Variant) -> int:
+        world = self.worlds[variant.key]
+        if world.task.picture:
+            return 1  # each seed has a network of its own, so a group would share nothing
+        most = GPU_GROUP if variant.config.device == "cuda" else CPU_GROUP
+        fits = int(self.budget_bytes // self.seed_bytes(variant))
+        return max(1, min(PYTHON_GROUP if world.make else most, fits))
+
+    def pieces(self, variant: Variant, seeds: int, variants: int) -> int:
+        """How many groups to make: enough to fit, and to leave no worker idle at the end."""
+        pieces = max(
+            math.ceil(seeds / self.largest_group(variant)), math.ceil(self.workers / variants)
+        )
+        if pieces >= self.workers or seeds >= 8 * self.workers:
+            pieces = math.ceil(pieces / self.workers) * self.workers
+        return min(pieces, seeds)
+
+    def peak_bytes(self) -> float:
+        variants, seeds = self.experiment.variants, len(self.experiment.settings.seed_list)
+        groups = [(v, self.pieces(v, seeds, len(variants))) for v in variants]
+        largest = max(math.ceil(seeds / count) * self.seed_bytes(v) for v, count in groups)
+        return min(self.workers, sum(count for _, count in groups)) * (
+            memory.WORKER_BYTES + largest
+        )
+
+
+def make_plan(experiment: Experiment) -> Plan:
+    _check_tools(experiment.settings)
+    variants, worlds = [], {}
+    for draft in experiment.variants:
+        try:
+            variant, world = prepare(draft, experiment.settings)
+        except UserError as error:
+            where = f"In {experiment.file}, variant {draft.name}: " if experiment.file else ""
+            raise UserError(f"{where}{error}") from error
+        variants.append(variant)
+        worlds[variant.key] = world
+    envs, algos = ({v.env: 0 for v in variants}, {v.config.algo.name: 0 for v in variants})
+    name = experiment.name or "-".join([*envs, *algos])
+    name += "-smoke" * (variants[0].config.smoke and not name.endswith("-smoke"))
+    experiment = experiment.model_copy(update={"variants": variants, "name": name})
+    _check_distinct(variants)
+    _check_fair(experiment)
+    _check_search(experiment)
+    return Plan(experiment, worlds, *_capacity(experiment, worlds))
+
+
+def _check_tools(settings: Settings) -> None:
+    slurm = settings.executor == "slurm"
+    for extra, module, used in (
+        ("slurm", "submitit", slurm),
+        ("tensorboard",) * 2 + (settings.tensorboard,),
+    ):
+        if used and not importlib.util.find_spec(module):
+            raise UserError(
+                f"This run needs the extra seedsweep[{extra}]. "
+                f"In a checkout: pip install -e '.[{extra}]'"
+            )
+    if slurm and not shutil.which("sbatch"):
+        raise UserError("executor=slurm needs sbatch, which is not on this machine's PATH.")
+
+
+def _check_distinct(variants: list[Variant]) -> None:
+    seen: dict[str, Variant] = {}
+    for variant in variants:
+        if (first := seen.setdefault(variant.key, variant)) is not variant:
+            raise UserError(
+                f"The variants '{first.name}' ({first.env}) and '{variant.name}' ({variant.env}) "
+                "resolve to the same config. Change or remove one."
+            )
+    (env, name), count = Counter((v.env, v.name) for v in variants).most_common(1)[0]
+    if count > 1:
+        raise UserError(f"Two variants are named '{name}' in {env}. Rename one.")
+
+
+def _check_fair(experiment: Experiment) -> None:
+    """An experiment's variants share a budget and a grid, so that they can be compared."""
+    names = {variant.candidate_of or variant.name for variant in experiment.variants}
+    if experiment.baseline is not None and experiment.baseline not in names:
+        raise UserError(
+            f"In {experiment.file}: the baseline '{experiment.baseline}' is not a variant. "
+            + suggestion(experiment.baseline, names)
+        )
+    first: dict[str, Variant] = {}
+    for variant in experiment.variants:
+        own, other = variant.config, first.setdefault(variant.env, variant).config
+        shared = (own.steps, own.episodes, own.grid) == (other.steps, other.episodes, other.grid)
+        if experiment.file and not own.smoke and not shared:
+            raise UserError(
+                f"In {experiment.file}: '{first[variant.env].name}' and '{variant.name}' have "
+                f"different budgets or evaluation periods in {variant.env}. "
+                "Set steps (or episodes) and eval.every once, under base or the environment."
+            )
+
+
+def _check_search(experiment: Experiment) -> None:
+    sizes: dict[str, Counter[str]] = defaultdict(Counter)
+    for variant in experiment.variants:
+        if variant.candidate_of:
+            sizes[variant.env][variant.candidate_of] += 1
+    for counts in sizes.values():
+        if len(set(counts.values())) > 1:
+            listed = ", ".join(f"{name} {count}" for name, count in counts.items())
+            raise UserError(
+                f"In {experiment.file}: the searches try different numbers of settings ({listed}). "
+                "Give each the same number, or set search.samples."
+            )
+    if sizes and not set(experiment.search.seed_list).isdisjoint(experiment.settings.seed_list):
+        raise UserError("The search and the table share seeds. Move search.first_seed.")
+
+
+def _capacity(experiment: Experiment, worlds: dict[str, World]) -> tuple[int, float]:
+    """How many workers fit, and the memory that each has for its seeds."""
+    settings = experiment.settings
+    need, name = max(
+        (memory.per_seed(v.config, worlds[v.key]), v.name) for v in experiment.variants
+    )
+    on_gpu = any(variant.config.device == "cuda" for variant in experiment.variants)
+    if settings.executor == "slurm":
+        available, workers = settings.slurm.memory_gb * 2**30, settings.slurm.max_jobs
+    else:
+        available = psutil.virtual_memory().available * 0.9
+        if on_gpu:
+            available = min(
+                available, importlib.import_module("torch").cuda.mem_get_info()[0] * 0.9
+            )
+        threads = max(variant.config.threads for variant in experiment.variants)
+        batched_on_gpu = on_gpu and not any(world.make for world in worlds.values())
+        workers = settings.workers or (1 if batched_on_gpu else max(1, loky.cpu_count() // threads))
+    fitting = int(available // (need + memory.WORKER_BYTES))
+    if fitting == 0:
+        raise UserError(
+            f"One seed of {name} needs {(need + memory.WORKER_BYTES) / 1e9:,.1f} GB, but "
+            f"{available / 1e9:,.1f} GB is available. Lower algo.buffer_size, algo.hidden, "
+            "algo.batch_size, algo.num_envs or algo.max_states; on Slurm, raise slurm.memory_gb."
+        )
+    if settings.executor == "slurm":
+        return workers, available - memory.WORKER_BYTES
+    workers = min(workers, fitting)
+    return workers, available / workers - memory.WORKER_BYTES

@@ -1,0 +1,87 @@
+"""One run, from a plan to a published folder."""
+
+import importlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tabulate import tabulate
+
+from seedsweep.config.experiment import Experiment
+from seedsweep.config.run import flattened
+from seedsweep.errors import UserError
+from seedsweep.experiment import search
+from seedsweep.experiment.describe import record
+from seedsweep.experiment.plan import Plan
+from seedsweep.experiment.train import await_earlier_jobs, say, train
+from seedsweep.store import atomic, folder
+from seedsweep.sweep.signals import STOP_SIGNALS, catching
+
+
+@dataclass(frozen=True)
+class Outcome:
+    root: Path
+    report: Any  # a `Report`, whose module is slow to import
+    stopped_by: int | None  # a signal's number
+
+
+def locate(plan: Plan) -> Path:
+    experiment = plan.experiment
+    root, note = folder.choose(experiment.settings.out, experiment.name, experiment.variants)
+    if experiment.settings.executor == "slurm" and "%" in str(root.absolute()):
+        raise UserError(f"Slurm would expand the % in {root.absolute()}. Give another out=.")
+    for source, values in _tuned(experiment).items():
+        say(
+            f"Applied {source}: " + " ".join(f"{k}={v}".replace(" ", "") for k, v in values.items())
+        )
+    say(note)
+    return root
+
+
+def _tuned(experiment: Experiment) -> dict[str, dict[str, Any]]:
+    applied: dict[str, dict[str, Any]] = {}
+    for variant in experiment.variants:
+        for source, values in variant.tuned.items():
+            applied.setdefault(source, {}).update(flattened(values))
+    return applied
+
+
+def plan_text(plan: Plan, root: Path) -> str:
+    experiment, rows = plan.experiment, []
+    for variant in experiment.variants:
+        config = variant.config
+        seeds = (experiment.search if variant.candidate_of else experiment.settings).seed_list
+        groups = plan.pieces(variant, len(seeds), len(experiment.variants))
+        budget = f"{config.budget:,} {'steps' if config.steps else 'episodes'}"
+        memory = f"{plan.seed_bytes(variant) / 1e6:,.0f} MB"
+        rows.append([variant.env, variant.name, len(seeds), budget, config.device, groups, memory])
+    headers = ["env", "variant", "seeds", "budget", "device", "groups", "memory per seed"]
+    return (
+        f"{tabulate(rows, headers, disable_numparse=True)}\n\nUp to {plan.workers} workers, needing "
+        f"about {plan.peak_bytes() / 1e9:.1f} GB of memory, would write {root}. Nothing was trained."
+    )
+
+
+def run(plan: Plan, command: str, context: Any = None) -> Outcome:
+    experiment, root = plan.experiment, locate(plan)
+    asked, extra = experiment.variants, {"command": command}
+    with folder.owning(root, asked), catching(*STOP_SIGNALS) as signals:
+        await_earlier_jobs(root, plan, signals)
+        if candidates := [variant for variant in asked if variant.candidate_of]:
+            settings = experiment.settings.model_copy(update={"seeds": experiment.search.seed_list})
+            searching = {"variants": candidates, "settings": settings, "baseline": None}
+            record(root, experiment.model_copy(update=searching), asked, searching=True, **extra)
+            train(root, plan, candidates, settings.seed_list, context, signals)
+            rows = search.scores(root, experiment)
+            if not signals:
+                winners = search.winners(experiment, rows)
+                experiment = experiment.model_copy(update={"variants": winners})
+                found = {"search": experiment.search.model_dump() | {"candidates": rows}}
+                record(root, experiment, asked, **extra, **found)
+                atomic.write(root / "winners.yaml", (root / "config.yaml").read_bytes())
+        else:
+            record(root, experiment, asked, **extra)
+        if not signals:
+            train(root, plan, experiment.variants, experiment.settings.seed_list, context, signals)
+        report = importlib.import_module("seedsweep.report.publish").publish(root)
+    return Outcome(root, report, signals[0] if signals else None)

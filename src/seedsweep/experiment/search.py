@@ -1,0 +1,46 @@
+"""Choosing each variant's best settings on validation seeds, which the table never uses."""
+
+import statistics
+from pathlib import Path
+from typing import Any
+
+from seedsweep.config.experiment import Experiment, Variant
+from seedsweep.errors import UserError
+from seedsweep.store.seeds import SeedFolder, SeedResult
+
+
+def _score(result: SeedResult, metric: str) -> float | None:
+    if result.status != "finished":
+        return None
+    returns = [row["mean_return"] for row in result.evaluations]
+    return float(returns[-1] if metric == "final" else statistics.fmean(returns))
+
+
+def scores(root: Path, experiment: Experiment) -> list[dict[str, Any]]:
+    """One row per candidate. One with a failed seed has no mean, and cannot win."""
+    rows, search = [], experiment.search
+    for candidate in experiment.variants:
+        if candidate.candidate_of:
+            results = [SeedFolder(root, candidate.key, seed).result() for seed in search.seed_list]
+            values = [_score(result, search.metric) for result in results]
+            finished = [value for value in values if value is not None]
+            mean = statistics.fmean(finished) if len(finished) == len(values) else None
+            names = {"env": candidate.env, "variant": candidate.candidate_of, "key": candidate.key}
+            rows.append(names | {"settings": candidate.searched, "scores": values, "mean": mean})
+    return rows
+
+
+def winners(experiment: Experiment, rows: list[dict[str, Any]]) -> list[Variant]:
+    """The experiment's variants, with each search replaced by its best candidate."""
+    means = {row["key"]: row["mean"] for row in rows}
+    rivals: dict[tuple[str, str], list[Variant]] = {}
+    for variant in experiment.variants:
+        rivals.setdefault((variant.env, variant.candidate_of or variant.name), []).append(variant)
+    chosen = []
+    for (env, name), candidates in rivals.items():
+        sound = [c for c in candidates if not c.candidate_of or means[c.key] is not None]
+        if not sound:
+            raise UserError(f"Every setting of {name} had a failed seed in {env}, so none can win.")
+        best = max(sound, key=lambda candidate: means.get(candidate.key, 0))
+        chosen.append(best.changed(name=name, candidate_of=None))
+    return chosen

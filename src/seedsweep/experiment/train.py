@@ -1,0 +1,88 @@
+"""Training whichever of the wanted seeds a folder does not hold yet."""
+
+import importlib
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from seedsweep.config.experiment import Variant
+from seedsweep.errors import UserError
+from seedsweep.experiment.plan import Plan
+from seedsweep.store import provenance
+from seedsweep.store.work import WorkFolder
+from seedsweep.sweep import local, slurm
+from seedsweep.sweep.jobs import Job
+from seedsweep.sweep.progress import Progress
+
+
+def say(message: str) -> None:
+    """Standard output is kept for the table."""
+    if message:
+        print(message, file=sys.stderr, flush=True)
+
+
+def await_earlier_jobs(root: Path, plan: Plan, signals: list[int]) -> None:
+    if not slurm.is_queued(root):
+        return
+    if plan.experiment.settings.executor != "slurm":
+        raise UserError(
+            f"Slurm jobs are still writing {root}. Add executor=slurm to wait for them."
+        )
+    say("This folder's jobs are still on Slurm. Waiting for them, and submitting no more.")
+    slurm.wait(root, signals, lambda: None)
+
+
+def train(
+    root: Path,
+    plan: Plan,
+    variants: list[Variant],
+    seeds: list[int],
+    context: Any,
+    signals: list[int],
+) -> None:
+    settings = plan.experiment.settings
+    options = provenance.code(), settings.checkpoint_seconds, settings.tensorboard
+    wanted = [_to_do(Job(root.absolute(), variant, tuple(seeds), *options)) for variant in variants]
+    wanted = [job for job in wanted if job.seeds]
+    jobs = [
+        piece
+        for job in wanted
+        for piece in job.split(plan.pieces(job.variant, len(job.seeds), len(wanted)))
+    ]
+    count, total = sum(len(job.seeds) for job in jobs), len(variants) * len(seeds)
+    saved = f" ({total - count} already finished)" if count < total else ""
+    say(f"Training {count} of {total} seeds{saved} in {root}")
+    if not jobs or signals:
+        return
+    work = WorkFolder(root)
+    work.open()
+    progress = Progress(work, count)
+
+    def on_poll() -> None:
+        progress.refresh()
+        importlib.import_module("seedsweep.report.publish")  # while the workers are busy
+
+    try:
+        if settings.executor == "slurm":
+            slurm.run_slurm(jobs, settings.slurm, signals, on_poll)
+        else:
+            local.run_local(jobs, plan.workers, context, signals, on_poll)
+        work.close()
+    finally:
+        progress.close()
+
+
+def _to_do(job: Job) -> Job:
+    """Without the finished seeds. Failed ones are tried again, from their last checkpoint."""
+    seeds = []
+    for seed in job.seeds:
+        folder = job.folder(seed)
+        result = folder.result()
+        if result.status == "finished":
+            folder.discard_checkpoint()
+            continue
+        if result.status == "failed":
+            folder.write_result(replace(result, status="unfinished", failure=None))
+        seeds.append(seed)
+    return replace(job, seeds=tuple(seeds))

@@ -1,0 +1,123 @@
+"""Decorators that compile with Numba, and a cache that is keyed on the source.
+
+Compiled code neither allocates nor counts references: Python owns every array.
+"""
+
+import functools
+import hashlib
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from filelock import FileLock
+from llvmlite import ir
+from numba.core import cgutils, event, types
+from numba.extending import intrinsic, models, overload_method, register_jitable, register_model, typeof_impl
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Class = TypeVar("Class", bound=type)
+
+OPTIONS = {"_nrt": False, "error_model": "numpy"}
+
+
+def source_key(package: Path) -> str:
+    """A hash of every file with compiled code: Numba alone misses edits to callees."""
+    sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
+    compiled_sources = b"".join(source for source in sources if b"seedsweep.jit" in source)
+    return hashlib.sha256(compiled_sources).hexdigest()[:16]
+
+
+_ROOT = Path(os.environ.get("SEEDSWEEP_CACHE") or platformdirs.user_cache_dir("seedsweep"))
+CACHE = _ROOT / source_key(Path(__file__).parent)
+CACHE.mkdir(parents=True, exist_ok=True)
+_LOCK = FileLock(CACHE / "compile.lock")
+
+
+class _Announcer(event.Listener):
+    def on_start(self, compilation: event.Event) -> None:
+        function = compilation.data["dispatcher"].py_func
+        if getattr(function, "is_kernel", False):
+            print(f"Compiling {function.__name__} (once; it is cached)...", file=sys.stderr)
+
+    def on_end(self, compilation: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    function.is_kernel = True  # type: ignore[attr-defined]
+    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)
+    dispatcher = numba.njit(cache=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    numba.config.CACHE_DIR = previous
+    unlocked = dispatcher.compile
+
+    def compile_locked(signature: Any) -> Any:
+        # Two processes that add to Numba's index at once can swap each other's entries.
+        with _LOCK:
+            return unlocked(signature)
+
+    dispatcher.compile = compile_locked
+    return cast(Function, dispatcher)
+
+
+def inline(function: Function) -> Function:
+    """Let compiled code call a small function. It stays an ordinary one for Python."""
+    return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
+
+
+def routine(*fastmath: str) -> Callable[[Function], Function]:
+    """Let compiled code call a larger function, with the given LLVM fast-math flags."""
+    return cast(Any, register_jitable(fastmath=set(fastmath) or False, **OPTIONS))
+
+
+class _TupleWithMethods(types.NamedTuple):
+    """A Numba type of our own, so that other people's named tuples are unaffected."""
+
+
+register_model(_TupleWithMethods)(models.TupleModel)
+
+
+def compiled(cls: Class) -> Class:
+    """Let compiled code call a NamedTuple's methods. Namesakes need the same parameters."""
+    typeof_impl.register(cls)(
+        lambda value, _: _TupleWithMethods([numba.typeof(field) for field in value], cls)
+    )
+    for name, method in vars(cls).items():
+        if inspect.isfunction(method) and not name.startswith("_"):
+            _register_method(name, tuple(inspect.signature(method).parameters))
+    return cls
+
+
+@functools.cache
+def _register_method(name: str, parameters: tuple[str, ...]) -> None:
+    def find(self: Any, *arguments: Any) -> Any:
+        return getattr(self.instance_class, name, None)
+
+    positional = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    signature = inspect.Signature([inspect.Parameter(name, positional) for name in parameters])
+    find.__signature__ = signature  # type: ignore[attr-defined]
+    options = {"forceinline": True, **OPTIONS}
+    overload_method(_TupleWithMethods, name, strict=False, jit_options=options)(find)
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Start loading array[index] into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        int32 = cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, int32(0), int32(3), int32(1)])
+
+    return types.void(array, types.int64), emit

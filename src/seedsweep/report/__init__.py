@@ -1,0 +1,1 @@
+"""Statistics, tables and plots, made from a saved folder alone."""

@@ -1,0 +1,1 @@
+"""The output folder. docs/outputs.md describes its format."""

@@ -1,0 +1,73 @@
+"""CSV text. Workers format their own seeds' rows, and episodes.csv only joins them."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow
+import pyarrow.csv
+
+from seedsweep.core.records import Array
+from seedsweep.store import atomic
+
+EPISODE_HEADER = (
+    b"env,variant,seed,phase,env_steps,episode,episode_return,episode_length,success,truncated\n"
+)
+# What a bare pandas.read_csv takes for a missing value.
+_MISSING = {"", "#n/a", "#n/a n/a", "#na", "1.#ind", "1.#qnan", "<na>", "n/a", "nan", "null"}
+_CHUNK = 1 << 20
+
+
+def as_text(name: str) -> str:
+    """An apostrophe keeps a name from being read as a formula, or as a missing value."""
+    risky = name.startswith(tuple("=+-@")) or name.lower() in _MISSING or name in ("NA", "None")
+    return f"'{name}" if risky else name
+
+
+def _column(values: Array) -> Any:
+    # pyarrow.array would import pandas into every worker.
+    values = np.ascontiguousarray(values)
+    kind = pyarrow.from_numpy_dtype(values.dtype)
+    return pyarrow.Array.from_buffers(kind, len(values), [None, pyarrow.py_buffer(values)])
+
+
+def format_episodes(batches: Sequence[tuple[str, Array, Array | None]]) -> bytes:
+    """Rows from `phase` on, for batches of (phase, episode records, successes)."""
+    phases, records, successes = zip(*batches, strict=True)
+    is_eval = np.repeat([phase == "eval" for phase in phases], [len(part) for part in records])
+    offsets, letters = np.array([0, 5, 9], np.int32), b"traineval"
+    names = pyarrow.StringArray.from_buffers(2, *map(pyarrow.py_buffer, (offsets, letters)))
+    columns = [pyarrow.DictionaryArray.from_arrays(_column(is_eval.view(np.int8)), names)]
+    for field in ("env_steps", "episode", "score", "length"):
+        columns.append(_column(np.concatenate([part[field] for part in records])))
+    columns.append(_flags(successes, [len(part) for part in records]))
+    columns.append(_column(np.concatenate([part["truncated"] for part in records]).view(np.int8)))
+    sink = pyarrow.BufferOutputStream()
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+    pyarrow.csv.write_csv(pyarrow.RecordBatch.from_arrays(columns, list("abcdefg")), sink, options)
+    return bytes(sink.getvalue())
+
+
+def _flags(parts: Sequence[Array | None], lengths: list[int]) -> Any:
+    return pyarrow.concat_arrays(
+        [
+            pyarrow.nulls(length, pyarrow.int8()) if part is None else _column(part.view(np.int8))
+            for part, length in zip(parts, lengths, strict=True)
+        ]
+    )
+
+
+def join_episodes(path: Path, parts: Iterable[tuple[str, str, int, Path]]) -> None:
+    """Write episodes.csv from (env, variant, seed, rows file), in constant memory."""
+    with atomic.replacing(path) as out:
+        out.write(EPISODE_HEADER)
+        for env, variant, seed, rows in parts:
+            line = io.StringIO()
+            csv.writer(line, lineterminator=",").writerow([as_text(env), as_text(variant), seed])
+            prefix = line.getvalue().encode()
+            with rows.open("rb") as stream:
+                while chunk := stream.read(_CHUNK) + stream.readline():
+                    out.writelines((prefix, chunk[:-1].replace(b"\n", b"\n" + prefix), b"\n"))

@@ -1,0 +1,87 @@
+"""One seed's files. result.json is written last, so it vouches for the others."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from seedsweep.core.records import Array
+from seedsweep.store import atomic
+
+
+@dataclass
+class SeedResult:
+    status: Literal["finished", "failed", "unfinished"] = "unfinished"
+    failure: str | None = None
+    seconds: float = 0.0  # its share of its group's time
+    restarted_episodes: int = 0  # episodes that a resume could not return to
+    evaluations: list[dict[str, Any]] = field(default_factory=list)
+    sizes: dict[str, int] = field(default_factory=dict)  # in bytes, of the files beside it
+
+
+class SeedFolder:
+    def __init__(self, root: Path, key: str, seed: int) -> None:
+        self.path = root / "seeds" / key / str(seed)
+        self.rows = self.path / "episodes.rows"
+        self.policy = self.path / "policy.npz"
+        self.checkpoint = self.path / "checkpoint.npz"
+        self._result = self.path / "result.json"
+
+    def result(self) -> SeedResult:
+        saved = atomic.read_json(self._result)
+        result = SeedResult(**saved) if saved else SeedResult()
+        if result.status == "finished" and result.sizes != self._sizes():
+            return SeedResult()
+        return result
+
+    def _sizes(self) -> dict[str, int]:
+        return {p.name: p.stat().st_size for p in (self.rows, self.policy) if p.exists()}
+
+    def write_result(self, result: SeedResult) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        atomic.write(self._result, json.dumps(vars(result)))
+
+    def append_rows(self, rows: bytes) -> None:
+        with self.rows.open("ab") as stream:
+            stream.write(rows)
+
+    def finish(self, result: SeedResult, policy: Mapping[str, Array]) -> None:
+        with atomic.replacing(self.policy) as stream:
+            np.savez(stream, allow_pickle=False, **policy)
+        result.status, result.sizes = "finished", self._sizes()
+        self.write_result(result)
+        self.discard_checkpoint()
+
+    def discard_checkpoint(self) -> None:
+        for path in (self.checkpoint, self.path / ".checkpoint.npz.tmp"):
+            path.unlink(missing_ok=True)
+
+    def save_checkpoint(self, result: SeedResult, state: Mapping[str, Array]) -> None:
+        with self.rows.open("ab") as rows:
+            os.fsync(rows.fileno())
+        result.sizes = self._sizes()
+        with atomic.replacing(self.checkpoint, durable=True) as stream:
+            np.savez(stream, allow_pickle=False, result=json.dumps(asdict(result)), **state)
+        self.write_result(result)
+
+    def resume(self) -> tuple[SeedResult, Any]:
+        """The last checkpoint, if any, with the rows written since then dropped."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        self.rows.touch()
+        result, state = SeedResult(), None
+        if self.checkpoint.exists():
+            saved = np.load(self.checkpoint, allow_pickle=False)
+            before = SeedResult(**json.loads(str(saved["result"])))
+            if before.sizes[self.rows.name] <= self.rows.stat().st_size:
+                result, state = before, saved
+        os.truncate(self.rows, result.sizes.get(self.rows.name, 0))
+        return result, state
+
+    def load_policy(self) -> dict[str, Array]:
+        """Plain arrays only: nothing in the file is ever run."""
+        with np.load(self.policy, allow_pickle=False) as saved:
+            return dict(saved)

@@ -1,0 +1,1 @@
+"""Running groups of seeds on local processes or Slurm, and surviving what goes wrong."""

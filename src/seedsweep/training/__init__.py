@@ -1,0 +1,1 @@
+"""The one loop that trains and evaluates every agent in every environment."""

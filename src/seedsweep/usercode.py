@@ -1,0 +1,36 @@
+"""Importing the modules that a config names, from the user's working folder."""
+
+import importlib
+import os
+import sys
+from types import ModuleType
+from typing import TypeVar
+
+from seedsweep.errors import UserError
+
+T = TypeVar("T")
+
+
+def import_module(name: str) -> ModuleType:
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    importlib.invalidate_caches()
+    # Python's bytecode cache misses a same-length edit made within a second.
+    previous, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        return importlib.import_module(name)
+    except Exception as error:
+        raise UserError(
+            f"Cannot import {name} from {os.getcwd()}: {type(error).__name__}: {error}"
+        ) from error
+    finally:
+        sys.dont_write_bytecode = previous
+
+
+def import_class(path: str, base: type[T]) -> type[T]:
+    """The class named by `module:Class`, which must extend `base`."""
+    module, name = path.split(":")
+    found = getattr(import_module(module), name, None)
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise UserError(f"{path} must name a subclass of {base.__module__}.{base.__name__}.")
+    return found
