@@ -17,7 +17,14 @@ import platformdirs
 from filelock import FileLock
 from llvmlite import ir
 from numba.core import cgutils, event, types
-from numba.extending import intrinsic, models, overload_method, register_jitable, register_model, typeof_impl
+from numba.extending import (
+    intrinsic,
+    models,
+    overload_method,
+    register_jitable,
+    register_model,
+    typeof_impl,
+)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -35,7 +42,12 @@ def source_key(package: Path) -> str:
 _ROOT = Path(os.environ.get("SEEDSWEEP_CACHE") or platformdirs.user_cache_dir("seedsweep"))
 CACHE = _ROOT / source_key(Path(__file__).parent)
 CACHE.mkdir(parents=True, exist_ok=True)
-_LOCK = FileLock(CACHE / "compile.lock")
+
+
+@functools.cache
+def _lock(process: int) -> FileLock:
+    """One per process, as a lock cannot cross a fork."""
+    return FileLock(CACHE / "compile.lock")
 
 
 class _Announcer(event.Listener):
@@ -61,7 +73,7 @@ def kernel(function: Function) -> Function:
 
     def compile_locked(signature: Any) -> Any:
         # Two processes that add to Numba's index at once can swap each other's entries.
-        with _LOCK:
+        with _lock(os.getpid()):
             return unlocked(signature)
 
     dispatcher.compile = compile_locked

@@ -127,7 +127,7 @@ class TabularQ(Agent):
         tallies = self.policy.tallies
         loss = tallies["squared_error"] / np.where(tallies["updates"], tallies["updates"], np.nan)
         tallies["squared_error"] = tallies["updates"] = 0
-        return {"loss": loss, "states_met": tallies["states"].copy()}
+        return {"loss": loss, "states_met": np.count_nonzero(self.policy.keys, axis=1)}
 
     def weights(self) -> dict[str, Array | Tensor]:
         return {"values": self.policy.values, "keys": self.policy.keys}

@@ -11,7 +11,7 @@ from seedsweep.compose.presets import Presets
 from seedsweep.compose.resolve import resolve
 from seedsweep.compose.validation import validated
 from seedsweep.compose.variants import Draft, drafts_of
-from seedsweep.config.experiment import Experiment, ExperimentFile
+from seedsweep.config.experiment import Experiment, ExperimentFile, reference_path
 from seedsweep.config.run import Settings, flattened
 from seedsweep.errors import UserError
 
@@ -33,6 +33,7 @@ def load(
     wanted = given.pop("experiment", None)
     path = find_experiment(str(wanted), config_dir) if wanted else None
     drafts, header = _drafts(presets, path)
+    _check_environment_names(header, drafts, path)
     drafts = [replace(d, layers=[*d.layers, Layer(COMMAND_LINE, given)]) for d in drafts]
     if "env" in given or "env" in swept:
         drafts = _in_environment(drafts, given.get("env"))
@@ -43,9 +44,15 @@ def load(
     settings = _common(all_settings)
     if variants[0].config.smoke and "seeds" not in given:
         settings = settings.model_copy(update={"seeds": settings.seed_list[:SMOKE_SEEDS]})
+    if settings.reference and path is None:
+        raise UserError("reference= needs an experiment, as in experiment=headline.")
+    if settings.reference == "check" and path and not reference_path(path).is_file():
+        raise UserError(
+            f"{reference_path(path)} does not exist yet. Make it with reference=update."
+        )
     is_single = not header and len(variants) == 1
-    if not isinstance(threshold := header.get("thresholds") or {}, dict):
-        threshold = {variant.env: threshold for variant in variants}
+    if not isinstance(threshold := header.get("thresholds"), dict):
+        threshold = {} if threshold is None else {variant.env: threshold for variant in variants}
     header |= {"thresholds": threshold, "settings": settings, "variants": variants}
     return validated(Experiment, header | {"is_single": is_single}, lambda key: str(path))
 
@@ -68,6 +75,7 @@ def _drafts(presets: Presets, path: Path | None) -> tuple[list[Draft], dict[str,
     _check_names(content, path)
     file = validated(ExperimentFile, content, lambda key: str(path))
     header = {"name": path.stem, "file": path, "thresholds": file.threshold}
+    header |= {"score_ranges": file.score_ranges}
     header |= {"question": file.question, "baseline": file.baseline, "search": file.search}
     return list(drafts_of(file, path, [*shared, Layer.of(str(path), top)])), header
 
@@ -97,6 +105,16 @@ def _check_names(content: dict[str, Any], path: Path) -> None:
             raise UserError(f"In {path}: the variant name {name!r} holds a control character.")
         if str(name) in (*GROUPS, "grid") or str(name).startswith(("algo.", "env.", "eval.")):
             raise UserError(f"In {path}: {name} is a setting. Indent it under a variant's name.")
+
+
+def _check_environment_names(
+    header: dict[str, Any], drafts: list[Draft], path: Path | None
+) -> None:
+    envs = {draft.env for draft in drafts if draft.env}
+    for table in (header.get("thresholds"), header.get("score_ranges")):
+        for name in table if isinstance(table, dict) and drafts[0].resolved is None else ():
+            if name not in envs:
+                raise UserError(f"In {path}: {name} is not among the file's environments.")
 
 
 def _in_environment(drafts: list[Draft], env: Any) -> list[Draft]:

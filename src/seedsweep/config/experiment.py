@@ -33,6 +33,7 @@ class ExperimentFile(Section):
     question: str = ""
     baseline: str | None = None
     threshold: Real | dict[Name, Real] | None = None
+    score_ranges: dict[Name, tuple[Real, Real]] = {}
     environments: dict[Name, Overrides] | list[Name] | None = None
     base: Overrides = None
     variants: Annotated[dict[Name, Overrides], Field(min_length=1)]
@@ -74,16 +75,25 @@ class Experiment(Section):
     question: str = ""
     baseline: str | None = None
     thresholds: dict[str, float] = {}  # by environment, for steps-to-threshold
+    score_ranges: dict[str, tuple[float, float]] = {}  # what counts as 0 and 1 when aggregating
     search: Search = Search()
     file: Path | None = None
     is_single: bool = False  # one config, from no experiment file or multirun
+
+    def header(self) -> dict[str, Any]:
+        """What a report says or needs besides the variants."""
+        fields = {"name", "question", "baseline", "thresholds", "score_ranges"}
+        return self.model_dump(mode="json", include=fields)
 
     def resolved(self) -> dict[str, Any]:
         """The contents of a config.yaml that runs this again."""
         settings = self.settings.model_dump(mode="json") | {"out": None, "reference": None}
         if self.is_single:
             return self.variants[0].config.model_dump(mode="json") | settings
-        head = self.model_dump(mode="json", include={"name", "question", "baseline", "thresholds"})
         fields = {"env", "name", "config"}
         variants = [variant.model_dump(mode="json", include=fields) for variant in self.variants]
-        return head | settings | {"resolved": variants}
+        return self.header() | settings | {"resolved": variants}
+
+
+def reference_path(experiment: Path) -> Path:
+    return experiment.parent / "reference" / f"{experiment.stem}.csv"

@@ -22,8 +22,7 @@ def record(root: Path, experiment: Experiment, asked: list[Variant], **extra: An
     """Write the manifest and config.yaml. `asked` is what later runs must not contradict."""
     earlier = [] if folder.is_unused(root) else folder.read_manifest(root)["saved"]
     saved = [{"env": v.env, "name": v.name, "key": v.key, "identity": v.identity} for v in asked]
-    described = experiment.model_dump(include={"name", "question", "baseline", "thresholds"})
-    manifest = described | {
+    manifest = experiment.header() | {
         "code": provenance.code(),
         "versions": provenance.versions(),
         "hardware": provenance.hardware(),

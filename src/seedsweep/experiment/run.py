@@ -3,7 +3,7 @@
 import importlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tabulate import tabulate
 
@@ -17,11 +17,13 @@ from seedsweep.experiment.train import await_earlier_jobs, say, train
 from seedsweep.store import atomic, folder
 from seedsweep.sweep.signals import STOP_SIGNALS, catching
 
+if TYPE_CHECKING:  # pandas and Matplotlib are imported later, while the workers train
+    from seedsweep.report.results import Results
+
 
 @dataclass(frozen=True)
 class Outcome:
-    root: Path
-    report: Any  # a `Report`, whose module is slow to import
+    results: "Results"
     stopped_by: int | None  # a signal's number
 
 
@@ -83,5 +85,5 @@ def run(plan: Plan, command: str, context: Any = None) -> Outcome:
             record(root, experiment, asked, **extra)
         if not signals:
             train(root, plan, experiment.variants, experiment.settings.seed_list, context, signals)
-        report = importlib.import_module("seedsweep.report.publish").publish(root)
-    return Outcome(root, report, signals[0] if signals else None)
+        results = importlib.import_module("seedsweep.report.publish").publish(root, owner=True)
+    return Outcome(results, signals[0] if signals else None)

@@ -12,8 +12,7 @@ from seedsweep.store.seeds import SeedFolder, SeedResult
 def _score(result: SeedResult, metric: str) -> float | None:
     if result.status != "finished":
         return None
-    returns = [row["mean_return"] for row in result.evaluations]
-    return float(returns[-1] if metric == "final" else statistics.fmean(returns))
+    return float(result.evaluations[-1]["mean_return"] if metric == "final" else result.area)
 
 
 def scores(root: Path, experiment: Experiment) -> list[dict[str, Any]]:

@@ -80,7 +80,9 @@ def add_product(a: Array, b: Array, start: Array, out: Array, down: int, across:
         for inner in range(0, depth, _PART):
             shape = min(_PART, rows - row), min(_PART, depth - inner), columns
             part = _at(result, row, 0)
-            multiply(_at(left, row, inner), _at(right, inner, 0), part if inner else first, part, shape)
+            multiply(
+                _at(left, row, inner), _at(right, inner, 0), part if inner else first, part, shape
+            )
 
 
 @routine()

@@ -22,6 +22,13 @@ class SeedResult:
     evaluations: list[dict[str, Any]] = field(default_factory=list)
     sizes: dict[str, int] = field(default_factory=dict)  # in bytes, of the files beside it
 
+    @property
+    def area(self) -> float:
+        """The area under the curve of returns, per unit of budget."""
+        points = [0, *(row["eval_at"] for row in self.evaluations)]
+        returns = [row["mean_return"] for row in self.evaluations]
+        return float(np.average(returns, weights=np.diff(points)))
+
 
 class SeedFolder:
     def __init__(self, root: Path, key: str, seed: int) -> None:

@@ -7,16 +7,6 @@ from pathlib import Path
 from seedsweep.config.experiment import Variant
 from seedsweep.store.seeds import SeedFolder
 
-# For workers, which read these as they start. One thread each, and freed memory is kept:
-# returning it to the system makes every CNN update fault its pages in again.
-WORKER_ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "MALLOC_MMAP_THRESHOLD_": str(2**25),
-    "MALLOC_TRIM_THRESHOLD_": str(2**29),
-}
-
 
 @dataclass(frozen=True)
 class Job:

@@ -1,8 +1,6 @@
 """Jobs on this machine's cores. Each worker is a pool of its own, so one death costs one job."""
 
 import importlib
-import multiprocessing
-import multiprocessing.forkserver
 import os
 import re
 import signal
@@ -18,23 +16,11 @@ import psutil
 
 from seedsweep.errors import UserError
 from seedsweep.store.work import WorkFolder
-from seedsweep.sweep.jobs import WORKER_ENVIRONMENT, Job
+from seedsweep.sweep.jobs import Job
 from seedsweep.sweep.signals import STOP_SIGNALS
+from seedsweep.sweep.start import WORKER_ENVIRONMENT
 
 POLL_SECONDS = 0.2
-
-
-def start_fork_server() -> Any:
-    """Import torch once, in the background, for all workers to fork from.
-
-    Only the command can use this: such workers import the main script again.
-    """
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["seedsweep.sweep.preload"])
-    previous = signal.signal(signal.SIGTERM, signal.SIG_IGN)  # so that it outlasts its workers
-    multiprocessing.forkserver.ensure_running()
-    signal.signal(signal.SIGTERM, previous)
-    return context
 
 
 def _adopt(parent: int) -> None:

@@ -21,8 +21,9 @@ from typing import Any
 from seedsweep.config.run import SlurmConfig
 from seedsweep.errors import UserError
 from seedsweep.store.work import WorkFolder
-from seedsweep.sweep.jobs import WORKER_ENVIRONMENT, Job
+from seedsweep.sweep.jobs import Job
 from seedsweep.sweep.signals import STOP_SIGNALS, catching
+from seedsweep.sweep.start import WORKER_ENVIRONMENT
 
 LONGEST_POLL = 15  # seconds between questions to the scheduler
 PATIENCE = 600  # seconds for which the scheduler may fail to answer

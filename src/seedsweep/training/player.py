@@ -49,6 +49,13 @@ class Player:
             self.hosted.reset()
         return moves
 
+    def choose(self) -> None:
+        """Choose the moving copies' actions, and take them if the dynamics are compiled."""
+        agent, arena = self.agent, self.arena
+        if agent.scores_in_python:
+            agent.score(arena.observations, arena.lanes["moving"], arena.scores)
+        rounds.act(arena, self.rules, agent.policy, self._dynamics)
+
     def play(self, most: int = COMPILED_ROUNDS) -> bool:
         """Play until each seed must pause, or for a short while. Say whether any moved."""
         agent, arena, rules = self.agent, self.arena, self.rules
@@ -57,9 +64,7 @@ class Player:
         for played in range(min(most, PYTHON_ROUNDS)):
             if not self.begin_round():
                 return played > 0
-            if agent.scores_in_python:
-                agent.score(arena.observations, arena.lanes["moving"], arena.scores)
-            rounds.act(arena, rules, agent.policy, self._dynamics)
+            self.choose()
             if self.hosted:
                 self.hosted.step()
             rounds.record(arena, rules, agent.policy)

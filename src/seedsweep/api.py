@@ -1,0 +1,75 @@
+"""The Python API: run a config, load a folder, load a policy."""
+
+import json
+import os
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from seedsweep.compose import request
+from seedsweep.config.run import Config, flattened
+from seedsweep.errors import UserError
+from seedsweep.experiment import plan
+from seedsweep.experiment import run as running
+from seedsweep.report.results import Results, read
+from seedsweep.store.seeds import SeedFolder
+
+__all__ = ["Results", "load", "load_policy", "run"]
+
+if TYPE_CHECKING:
+    from seedsweep.training.policy import Policy
+
+PathLike = str | os.PathLike[str]
+
+
+def run(
+    *overrides: str, multirun: bool = False, config_dir: PathLike | None = None, **keys: Any
+) -> Results:
+    """Train as `seedsweep run` does: `run("algo.lr=3e-4", env="cartpole", seeds=30)`.
+
+    A mistake raises `UserError`. Failed seeds do not raise: see `Results.is_complete`.
+    """
+    values = json.loads(json.dumps(keys, default=_plain))
+    folder = None if config_dir is None else Path(config_dir)
+    experiment = request.load(list(overrides), multirun, folder, values=values)
+    if experiment.settings.dry_run or experiment.settings.reference:
+        raise UserError("dry_run and reference are for the command line.")
+    flags = ["-m"] * multirun + ["--config-dir", str(folder)] * bool(folder)
+    typed = [f"{key}={json.dumps(value)}" for key, value in flattened(values).items()]
+    command = shlex.join(["seedsweep", "run", *flags, *overrides, *typed])
+    outcome = running.run(plan.make_plan(experiment), command)
+    if outcome.stopped_by:
+        raise KeyboardInterrupt("Stopped and saved. The same call continues.")
+    return outcome.results
+
+
+def _plain(value: Any) -> Any:
+    """Paths, ranges and NumPy values, as YAML would hold them."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.tolist() if hasattr(value, "tolist") else list(value)
+
+
+def load(folder: PathLike) -> Results:
+    """A saved run, with `summary`, `evaluations` and `episodes` as pandas frames."""
+    return read(Path(folder))
+
+
+def load_policy(
+    folder: PathLike, seed: int | None = None, variant: str | None = None, env: str | None = None
+) -> "Policy":
+    """One seed's final policy: by default the first. Name the variant if there are several."""
+    from seedsweep.training.policy import Policy
+
+    entries = load(folder).entries
+    matches = [e for e in entries if variant in (None, e.name) and env in (None, e.env)]
+    if len(matches) != 1:
+        choices = "; ".join(f"variant={entry.name!r}, env={entry.env!r}" for entry in entries)
+        raise UserError(f"Choose one of: {choices}.")
+    [entry] = matches
+    seed = next(iter(entry.seeds)) if seed is None else seed
+    saved = SeedFolder(entry.root, entry.saved["key"], seed)
+    if saved.result().status != "finished":
+        raise UserError(f"Seed {seed} of {entry.name} has not finished in {folder}.")
+    config = Config.model_validate(entry.config | {"device": "cpu"})
+    return Policy(config, seed, saved.load_policy())

@@ -1,0 +1,77 @@
+"""The frames of an episode, for a GIF."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import gymnasium
+from PIL import Image, ImageDraw
+
+from seedsweep.config.envs import AtariConfig, CartPoleConfig, EnvConfig, GymConfig, LineWorldConfig
+from seedsweep.core.records import Array
+from seedsweep.envs import gym
+from seedsweep.envs.world import atari_module
+from seedsweep.errors import UserError
+
+WIDTH, HEIGHT = 480, 160
+BLUE, ORANGE, GREY = "#0072B2", "#E69F00", "#888888"
+
+
+def frames(
+    config: EnvConfig, observations: Array, actions: Array, reset_seed: int | None
+) -> Iterator[Image.Image]:
+    match config:
+        case CartPoleConfig():
+            yield from (_cartpole(config, *row[:3]) for row in observations)
+        case AtariConfig():
+            yield from _replayed(atari_module().AtariEnv(config), observations, actions, reset_seed)
+        case GymConfig():
+            env = gym.make(config, render_mode="rgb_array")
+            yield from _replayed(env, observations, actions, reset_seed)
+        case _:
+            states = config.size if isinstance(config, LineWorldConfig) else 3
+            yield from (_strip(states, row[0]) for row in observations)
+
+
+def _replayed(
+    env: Any, observations: Array, actions: Array, seed: int | None
+) -> Iterator[Image.Image]:
+    """An episode from a compiled table has no reset seed, so its states are set directly."""
+    with env:
+        env.reset(seed=seed)
+        for step, observation in enumerate(observations):
+            if seed is None:
+                env.unwrapped.s = int(observation[0])
+            elif step:
+                env.step(int(actions[step - 1] + env.action_space.start))
+            try:
+                yield Image.fromarray(env.render())
+            except (gymnasium.error.Error, NotImplementedError, AttributeError) as error:
+                raise UserError(f"The environment cannot be drawn: {error}") from error
+
+
+def _canvas() -> tuple[Image.Image, ImageDraw.ImageDraw]:
+    image = Image.new("RGB", (WIDTH, HEIGHT), "white")
+    return image, ImageDraw.Draw(image)
+
+
+def _strip(states: int, state: float) -> Image.Image:
+    image, pen = _canvas()
+    cell, middle = (WIDTH - 1) / states, HEIGHT / 2
+    for index in range(states):
+        box = (index * cell, middle - 30, (index + 1) * cell, middle + 30)
+        pen.rectangle(box, ORANGE if index == states - 1 else None, GREY)
+    pen.circle(((state + 0.5) * cell, middle), max(2, min(cell / 3, 20)), BLUE)
+    return image
+
+
+def _cartpole(
+    config: CartPoleConfig, position: float, velocity: float, angle: float
+) -> Image.Image:
+    image, pen = _canvas()
+    scale = min(WIDTH / (2.2 * config.position_limit), HEIGHT * 0.35 / config.half_length)
+    x, y, length = WIDTH / 2 + position * scale, HEIGHT * 0.85, 2 * config.half_length * scale
+    pen.line((0, y, WIDTH, y), GREY)
+    pen.rectangle((x - 20, y - 10, x + 20, y + 10), BLUE)
+    pen.line((x, y, x + length * math.sin(angle), y - length * math.cos(angle)), ORANGE, 6)
+    return image

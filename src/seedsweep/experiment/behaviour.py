@@ -1,0 +1,73 @@
+"""Showing what saved policies do: trajectories, a GIF, and the line world's greedy path."""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from seedsweep.config.experiment import Variant
+from seedsweep.envs import drawing
+from seedsweep.envs.mdp import Mdp
+from seedsweep.store import atomic
+from seedsweep.store.folder import file_name
+from seedsweep.store.rows import as_text
+from seedsweep.store.seeds import SeedFolder
+from seedsweep.training import snapshots
+from seedsweep.training.trainer import Trainer
+from seedsweep.training.trajectories import trajectories
+
+MOST_FRAMES = 2000
+SLOW_MS, QUICK_MS = 400, 40  # per frame, for finite environments and for the others
+
+
+def _loaded(root: Path, variant: Variant, seed: int, **protocol: object) -> Trainer:
+    config = variant.config
+    trainer = Trainer(
+        config.model_copy(update={"eval": config.eval.model_copy(update=protocol)}), [seed]
+    )
+    snapshots.restore_policy(trainer.agent, 0, SeedFolder(root, variant.key, seed).load_policy())
+    return trainer
+
+
+def write_trajectories(root: Path, seeds: list[tuple[Variant, int]], width: int) -> None:
+    """One row per step, with `width` columns for the observation that the action answered."""
+    names = ["env", "variant", "seed", "episode", "step", "action", "reward"]
+    columns = names + [f"observation_{index}" for index in range(width)]
+    with atomic.replacing(root / "trajectories.csv") as out:
+        out.write(",".join(columns).encode() + b"\n")
+        for variant, seed in seeds:
+            trainer = _loaded(root, variant, seed)
+            task, evaluator = trainer.group.task, trainer.evaluator
+            count = int(evaluator.count(np.array(variant.config.eval.final_episodes)))
+            parts = []
+            for episode, path in enumerate(trajectories(evaluator, count)):
+                labels = [as_text(variant.env), as_text(variant.name), seed, episode]
+                steps = [range(len(path.actions)), path.actions, path.rewards]
+                seen = [] if task.picture else path.observations[:-1, : len(task.features)].T
+                parts.append(
+                    pd.DataFrame(dict(zip(columns, [*labels, *steps, *seen], strict=False)))
+                )
+            rows = pd.concat(parts).reindex(columns=columns)
+            rows.to_csv(out, header=False, index=False, lineterminator="\n")
+            trainer.close()
+
+
+def write_gif(root: Path, variant: Variant, seed: int) -> Path:
+    trainer = _loaded(root, variant, seed)
+    episode = next(trajectories(trainer.evaluator, 1))
+    trainer.close()
+    drawn = drawing.frames(variant.config.eval_env, *episode[:2], episode.reset_seed)
+    first, *rest = itertools.islice(drawn, MOST_FRAMES)
+    duration = SLOW_MS if isinstance(trainer.eval_world.dynamics, Mdp) else QUICK_MS
+    path = root / f"{file_name(f'{variant.env}-{variant.name}')}-{variant.key[:6]}-seed{seed}.gif"
+    with atomic.replacing(path) as out:
+        first.save(out, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
+    return path
+
+
+def greedy_path(root: Path, variant: Variant, seed: int) -> str:
+    """From position 0, which is the first of all the starts."""
+    trainer = _loaded(root, variant, seed, policy="greedy", epsilon=None, starts="all")
+    positions = next(trajectories(trainer.evaluator, 1)).observations[:, 0].astype(int)
+    return f"Greedy path of {variant.name}, seed {seed}: {', '.join(map(str, positions))}"

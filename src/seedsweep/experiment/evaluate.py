@@ -1,0 +1,103 @@
+"""Saved policies under another protocol. The results go to a folder of their own."""
+
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+from seedsweep.config.experiment import Experiment, Variant
+from seedsweep.errors import UserError
+from seedsweep.experiment import behaviour
+from seedsweep.experiment.describe import record
+from seedsweep.experiment.plan import Plan, make_plan
+from seedsweep.report.publish import publish
+from seedsweep.report.results import Results
+from seedsweep.store import folder
+from seedsweep.store.seeds import SeedFolder
+from seedsweep.sweep.jobs import Job
+from seedsweep.sweep.recorder import Recorder
+from seedsweep.sweep.worker import prepare_torch
+from seedsweep.training import snapshots
+from seedsweep.training.trainer import Trainer
+
+PATHS_SHOWN = 3  # seeds per variant
+
+
+def evaluate(
+    source: Path, experiment: Experiment, command: str, trajectories: bool, gif: bool
+) -> tuple[Results, list[str]]:
+    """The results, and lines that describe the policies' behaviour."""
+    manifest, plan = folder.read_manifest(source), make_plan(experiment)
+    origins = [saved["key"] for saved in manifest["variants"]]
+    # Where the policies came from is part of what these results are.
+    trained_by = folder.file_name("-".join(manifest["code"].values()))
+    variants = [
+        variant.changed(code=f"{variant.code} policies {origin} {trained_by}".strip())
+        for variant, origin in zip(plan.experiment.variants, origins, strict=True)
+    ]
+    seeds = experiment.settings.seed_list
+    if not any(SeedFolder(source, key, seed).policy.exists() for key in origins for seed in seeds):
+        raise UserError(f"{source} has no saved policy for these seeds.")
+    name = f"{source.resolve().name}-eval"
+    root, _ = folder.choose(experiment.settings.out, name, variants)
+    with folder.owning(root, variants):
+        described = plan.experiment.model_copy(update={"variants": variants, "name": name})
+        smoke = any(saved["config"]["smoke"] for saved in manifest["variants"])
+        record(root, described, variants, command=command, evaluated=str(source), smoke=smoke)
+        for planned, variant, origin in zip(
+            plan.experiment.variants, variants, origins, strict=True
+        ):
+            job = Job(root, variant, tuple(seeds), {}, 0)
+            job = replace(job, seeds=_evaluable(job, source, origin))
+            for piece in job.split(-(-len(seeds) // plan.largest_group(planned))):
+                _evaluate_group(piece, source, origin)
+        results = publish(root, owner=True)
+        return results, _behaviour(results, variants, plan, trajectories, gif)
+
+
+def _evaluable(job: Job, source: Path, origin: str) -> tuple[int, ...]:
+    """Seeds that failed or never finished in training stay so."""
+    seeds = []
+    for seed in job.seeds:
+        trained = SeedFolder(source, origin, seed).result()
+        if trained.status != "finished":
+            job.folder(seed).write_result(replace(trained, evaluations=[]))
+        elif job.folder(seed).result().status != "finished":
+            seeds.append(seed)
+    return tuple(seeds)
+
+
+def _evaluate_group(job: Job, source: Path, origin: str) -> None:
+    prepare_torch(job.variant.config.threads)
+    trainer = Trainer(job.variant.config, list(job.seeds))
+    recorder = Recorder(job, trainer)
+    for index, seed in enumerate(job.seeds):
+        saved = SeedFolder(source, origin, seed)
+        try:
+            snapshots.restore_policy(trainer.agent, index, saved.load_policy())
+        except (ValueError, KeyError, zipfile.BadZipFile) as error:
+            raise UserError(f"{saved.policy} is not a policy for this config: {error}") from None
+        last = saved.result().evaluations[-1]
+        clock = trainer.clocks[index]
+        clock["steps"], clock["updates"] = last["env_steps"], last["updates"]
+    trainer.clocks["point"] = len(trainer.grid) - 1
+    for event in trainer.evaluate():
+        recorder.take(event)
+    recorder.close()
+
+
+def _behaviour(
+    results: Results, variants: list[Variant], plan: Plan, trajectories: bool, gif: bool
+) -> list[str]:
+    root, lines = results.path, []
+    seeds = [(v, list(entry.finished)) for v, entry in zip(variants, results.entries, strict=True)]
+    for variant, finished in seeds:
+        if variant.config.env.kind == "line_world":
+            lines += [behaviour.greedy_path(root, variant, seed) for seed in finished[:PATHS_SHOWN]]
+        if gif and finished:
+            lines.append(f"Drew {behaviour.write_gif(root, variant, finished[0])}")
+    if trajectories:
+        tasks = [world.task for world in plan.worlds.values()]
+        width = max(0 if task.picture else len(task.features) for task in tasks)
+        behaviour.write_trajectories(root, [(v, s) for v, own in seeds for s in own], width)
+        lines.append(f"Wrote {root / 'trajectories.csv'}")
+    return ["", *lines] if lines else []

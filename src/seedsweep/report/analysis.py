@@ -1,0 +1,137 @@
+"""The tables that go beyond the means: comparisons, spread, sample efficiency and aggregates."""
+
+import math
+
+import numpy as np
+
+from seedsweep.core.records import Array
+from seedsweep.report import statistics
+from seedsweep.report.formats import Table, interval, number
+from seedsweep.report.results import Entry, Results
+
+ALPHA = 1 - statistics.CONFIDENCE
+
+
+def baseline_name(results: Results) -> str:
+    return results.baseline or results.entries[0].name
+
+
+def _pairs(results: Results) -> list[tuple[Entry, Entry]]:
+    pairs = []
+    for entries in results.by_env.values():
+        finished = [entry for entry in entries if entry.finished]
+        for baseline in (entry for entry in finished if entry.name == baseline_name(results)):
+            pairs += [(entry, baseline) for entry in finished if entry is not baseline]
+    return pairs
+
+
+def comparison_table(results: Results) -> Table:
+    pairs = _pairs(results)
+    tests = [statistics.compare(a.final("mean_return"), b.final("mean_return")) for a, b in pairs]
+    rows = []
+    adjusted = statistics.holm([test.p_value for test in tests])
+    for (entry, baseline), test, p_value in zip(pairs, tests, adjusted, strict=True):
+        verdict = "better" if test.difference.centre > 0 else "worse"
+        verdict = verdict if p_value < ALPHA else "cannot tell"
+        verdict += " (other budget)" * (entry.budget != baseline.budget)
+        verdict += " (seeds missing)" * any(
+            len(e.finished) < len(e.seeds) for e in (entry, baseline)
+        )
+        shown = "<0.001" if p_value < 0.001 else number(p_value, 3)
+        cells = [interval(test.difference), shown, number(test.improvement, 2), verdict]
+        rows.append([entry.env, entry.name, *cells])
+    headers = ["env", "variant", "difference in return", "p", "P(improvement)", "verdict"]
+    note = (
+        f"Against {baseline_name(results)}, by Welch's test. p has Holm's correction over these "
+        "rows; the 95% intervals do not. 'Cannot tell' does not mean equal."
+    )
+    return Table("Comparisons", headers, rows, [note])
+
+
+def efficiency_table(results: Results) -> Table:
+    rows = []
+    for entry in (entry for entry in results.entries if entry.finished):
+        cells = ["", ""]
+        if entry.solved is not None:
+            steps = entry.steps_to_solve()
+            median = statistics.censored_median(steps)
+            reached = f"{np.isfinite(steps).sum()}/{len(steps)}"
+            cells = [reached, number(median, 0) if math.isfinite(median) else "never"]
+        rows.append(
+            [entry.env, entry.name, interval(statistics.mean_interval(entry.areas)), *cells]
+        )
+    headers = ["env", "variant", "area under curve", "ever solved", "median steps to solve"]
+    note = (
+        "Area is the mean return over the budget. Steps run to the first evaluation that solves "
+        "the task; the median counts the seeds that never did, and is 'never' unless most did."
+    )
+    return Table("Sample efficiency", headers, rows, [note])
+
+
+def spread_table(results: Results) -> Table:
+    rows = []
+    for entry in (entry for entry in results.entries if entry.finished):
+        scores, seeds = entry.final("mean_return"), list(entry.finished)
+        quartiles = map(number, np.quantile(scores, [0, 0.25, 0.5, 0.75, 1]))
+        worst = ", ".join(str(seeds[index]) for index in np.argsort(scores, kind="stable")[:3])
+        rows.append([entry.env, entry.name, *quartiles, worst])
+    headers = ["env", "variant", "min", "25%", "median", "75%", "max", "worst seeds"]
+    return Table("Spread of single seeds", headers, rows)
+
+
+def value_table(results: Results) -> Table:
+    rows = []
+    for entry in results.entries:
+        predicted, realised = entry.final("predicted_value"), entry.final("discounted_return")
+        if entry.finished and not np.isnan(predicted).any():
+            gaps = (predicted, realised, predicted - realised)
+            cells = [interval(statistics.mean_interval(values)) for values in gaps]
+            rows.append([entry.env, entry.name, *cells, number(entry.final("loss").mean())])
+    headers = ["env", "variant", "predicted", "realised", "overestimate", "training loss"]
+    note = "The agent's value of the start state, beside the discounted return that it then earned."
+    return Table("Predicted and realised value", headers, rows, [note])
+
+
+def score_range(results: Results, env: str) -> tuple[float, float, str]:
+    """The returns that normalise to 0 and 1, and where they come from."""
+    entries = results.by_env[env]
+    saved, exact = entries[0].saved, entries[0].saved.get("exact")
+    if given := results.manifest["score_ranges"].get(env):
+        return given[0], given[1], "as the experiment states"
+    if scores := saved.get("random_and_human"):
+        return scores[0], scores[1], "random to human"
+    if exact and all(entry.saved.get("exact") == exact for entry in entries):
+        return exact["random"]["mean_return"], exact["optimal"]["mean_return"], "random to optimal"
+    seen = np.concatenate([entry.final("mean_return") for entry in entries])
+    return seen.min(), seen.max(), "the worst seed to the best"
+
+
+def normalised_scores(results: Results) -> dict[str, list[Array]]:
+    """For each variant that has finished seeds in every one of several environments."""
+    scores: dict[str, list[Array]] = {}
+    for env, entries in results.by_env.items():
+        if finished := [entry for entry in entries if entry.finished]:
+            low, high, _ = score_range(results, env)
+        for entry in finished:
+            normalised = (entry.final("mean_return") - low) / (high - low or 1)
+            scores.setdefault(entry.name, []).append(normalised)
+    count = len(results.by_env)
+    return {name: parts for name, parts in scores.items() if len(parts) == count > 1}
+
+
+def aggregate_table(results: Results) -> Table:
+    scores, rows = normalised_scores(results), []
+    baseline = scores.get(baseline_name(results))
+    for name, parts in scores.items():
+        pairs = zip(parts, baseline, strict=True) if baseline and parts is not baseline else ()
+        chances = [statistics.compare(own, other).improvement for own, other in pairs]
+        improvement = number(float(np.mean(chances)), 2) if chances else ""
+        rows.append([name, interval(statistics.interquartile_mean(parts), 3), improvement])
+    ranges = [(env, *score_range(results, env)) for env in results.by_env if scores]
+    scales = "; ".join(f"{env} {low:.4g} to {high:.4g}, {why}" for env, low, high, why in ranges)
+    notes = [
+        f"Returns are normalised to 0-1: {scales}.",
+        "The 95% interval is a stratified bootstrap, which is too narrow below about 10 seeds.",
+    ]
+    headers = ["variant", "interquartile mean", f"P(improvement on {baseline_name(results)})"]
+    return Table("Across environments", headers, rows, notes, labels=1)

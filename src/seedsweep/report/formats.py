@@ -1,0 +1,108 @@
+"""One table as terminal text, Markdown or LaTeX. Users' names stay text in each."""
+
+import math
+import re
+import textwrap
+from dataclasses import dataclass, field
+
+from tabulate import tabulate
+
+from seedsweep.report.statistics import Interval
+
+_LATEX = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after a row's end, [ and * would be read as its options
+    "*": "{*}",
+    "≥": r"$\geq$",
+    "≤": r"$\leq$",
+}
+_GREEK = [
+    "alpha",
+    "beta",
+    "gamma",
+    "delta",
+    "epsilon",
+    "zeta",
+    "eta",
+    "theta",
+    "iota",
+    "kappa",
+    "lambda",
+    "mu",
+    "nu",
+    "xi",
+]
+_LATEX |= {chr(ord("α") + number): f"$\\{name}$" for number, name in enumerate(_GREEK)}
+_LATEX |= {"π": r"$\pi$", "σ": r"$\sigma$", "τ": r"$\tau$"}
+
+
+@dataclass
+class Table:
+    title: str
+    headers: list[str]
+    rows: list[list[str]]
+    notes: list[str] = field(default_factory=list)
+    labels: int = 2  # leading columns that hold text, not numbers
+
+    def _laid_out(self, style: str, headers: list[str], rows: list[list[str]]) -> str:
+        align = ["left"] * self.labels + ["right"] * (len(headers) - self.labels)
+        return str(tabulate(rows, headers, style, disable_numparse=True, colalign=align))
+
+    def text(self) -> str:
+        notes = [textwrap.fill(note, 100, subsequent_indent="  ") for note in self.notes]
+        return "\n".join([self._laid_out("simple", self.headers, self.rows), "", *notes]).rstrip()
+
+    def markdown(self) -> str:
+        headers, *rows = ([markdown(cell) for cell in row] for row in (self.headers, *self.rows))
+        notes = "\n".join(f"- {markdown(note)}" for note in self.notes)
+        return f"## {markdown(self.title)}\n\n{self._laid_out('pipe', headers, rows)}\n\n{notes}\n"
+
+    def latex(self) -> str:
+        head, *rows = (" & ".join(map(latex, row)) + r" \\" for row in (self.headers, *self.rows))
+        columns = "l" * self.labels + "r" * (len(self.headers) - self.labels)
+        opening = [r"% Needs \usepackage{booktabs}.", rf"\begin{{tabular}}{{{columns}}}"]
+        body = [r"\toprule", head, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
+        notes = [rf"\par{{\footnotesize {latex(note)}}}" for note in self.notes]
+        return "\n".join([*opening, *body, *notes, ""])
+
+
+def markdown(text: str) -> str:
+    """Underscores within a word and brackets that make no link are harmless as they are."""
+    special = r"[\\`*|<>&$~]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[]|^#"
+    return re.sub(special, r"\\\g<0>", " ".join(text.split()))
+
+
+def latex(text: str) -> str:
+    """A letter that pdfLaTeX has no glyph for is written as its code point."""
+    letters = (_LATEX.get(c, c if ord(c) < 0x180 else f"U+{ord(c):04X}") for c in text)
+    return re.sub(
+        r"(?<![\w=])-(?=\d)|(?<=-)(?=-)", lambda m: "$-$" if m[0] else "{}", "".join(letters)
+    )
+
+
+def number(value: float | None, decimals: int | None = None) -> str:
+    if value is None or math.isnan(value):
+        return ""
+    if decimals is None:
+        decimals = decimals_for(value)
+    return f"{value:z,.{decimals}f}"
+
+
+def decimals_for(*values: float) -> int:
+    """Enough for about four figures of the largest value."""
+    size = max((abs(value) for value in values if math.isfinite(value)), default=0)
+    if 0 < size < 0.1:
+        return min(2 - math.floor(math.log10(size)), 8)
+    return 3 if size < 2 else 2 if size < 100 else 1 if size < 10_000 else 0
+
+
+def interval(value: Interval, decimals: int | None = None) -> str:
+    if decimals is None:
+        decimals = decimals_for(value.centre, value.high - value.low)
+    centre, low, high = (number(part, decimals) for part in value)
+    return f"{centre} [{low}, {high}]" if low else centre

@@ -1,0 +1,204 @@
+"""A saved folder, read into one `Entry` per environment and variant."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from seedsweep.config.run import flattened, merged
+from seedsweep.core.records import Array
+from seedsweep.errors import UserError
+from seedsweep.report.statistics import mean_interval
+from seedsweep.store.folder import Manifest, read_manifest
+from seedsweep.store.rows import as_text
+from seedsweep.store.seeds import SeedFolder, SeedResult
+
+METRICS = {"mean_return": (), "success_rate": (0, 1), "mean_length": (1,)}  # with their bounds
+EVALUATION_COLUMNS = [
+    *("env", "variant", "seed", "eval_at", "env_steps", "updates", *METRICS),
+    *("predicted_value", "discounted_return", "loss"),
+]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One config's seeds. Different configs, or different folders, are never pooled."""
+
+    env: str
+    name: str
+    root: Path
+    saved: dict[str, Any]  # its part of the manifest
+    seeds: dict[int, SeedResult]
+    threshold: float | None  # the mean return that counts as solving the task
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return dict(self.saved["config"])
+
+    @property
+    def unit(self) -> str:
+        return "steps" if self.config["steps"] else "episodes"
+
+    @property
+    def budget(self) -> str:
+        return f"{self.config[self.unit]:,} {self.unit}"
+
+    @cached_property
+    def finished(self) -> dict[int, SeedResult]:
+        return {seed: result for seed, result in self.seeds.items() if result.status == "finished"}
+
+    def count(self, status: str) -> int:
+        return sum(result.status == status for result in self.seeds.values())
+
+    def final(self, column: str) -> Array:
+        """The last evaluation of each finished seed: never the best one."""
+        return np.array([r.evaluations[-1].get(column, math.nan) for r in self.finished.values()])
+
+    @cached_property
+    def areas(self) -> Array:
+        return np.array([result.area for result in self.finished.values()])
+
+    def curve(self, column: str) -> Array:
+        """[seeds, evaluation points]."""
+        rows = [result.evaluations for result in self.finished.values()]
+        return np.array([[row.get(column, math.nan) for row in seed] for seed in rows], float)
+
+    @cached_property
+    def solved(self) -> Array | None:
+        """Whether each seed has solved the task at each point, if there is a rule for that."""
+        if not self.finished:
+            return None
+        if self.threshold is not None:
+            return self.curve("mean_return") >= self.threshold - 1e-9
+        rates = self.curve("success_rate")
+        return None if np.isnan(rates).any() else np.asarray(rates == 1)
+
+    def steps_to_solve(self) -> Array:
+        """Infinite for the seeds that never did."""
+        assert self.solved is not None
+        return np.asarray(np.where(self.solved, self.curve("env_steps"), math.inf).min(1))
+
+    def atari_columns(self, steps: Any, score: Any) -> dict[str, Any]:
+        if self.config["env"]["kind"] != "atari":
+            return {}
+        random, human = self.saved["random_and_human"] or (math.nan, math.nan)
+        frames = steps * self.config["env"]["frame_skip"]
+        return {"frames": frames, "human_normalised": (score - random) / (human - random)}
+
+    def evaluation_rows(self) -> list[dict[str, Any]]:
+        names = {"env": self.env, "variant": self.name}
+        is_atari = bool(self.atari_columns(0, 0))
+        return [
+            {**names, "seed": seed, **row}
+            | (self.atari_columns(row["env_steps"], row["mean_return"]) if is_atari else {})
+            for seed, result in self.finished.items()
+            for row in result.evaluations
+        ]
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        row = {"env": self.env, "variant": self.name, "algo": self.config["algo"]["name"]}
+        row |= {"seeds": len(self.finished), "failed_seeds": self.count("failed")}
+        row["env_steps"] = mean_interval(self.final("env_steps")).centre
+        for metric, bounds in METRICS.items():
+            interval = mean_interval(self.final(metric), *bounds)
+            row |= dict(zip((metric, f"{metric}_low", f"{metric}_high"), interval, strict=True))
+        row["solved_seeds"] = None if self.solved is None else int(self.solved[:, -1].sum())
+        row["unfinished_seeds"] = self.count("unfinished")
+        return row | self.atari_columns(row["env_steps"], row["mean_return"])
+
+
+@dataclass(frozen=True)
+class Results:
+    """What `seedsweep.run` and `seedsweep.load` return."""
+
+    manifests: dict[Path, Manifest]
+    entries: list[Entry]
+    baseline: str | None
+
+    @property
+    def path(self) -> Path:
+        return next(iter(self.manifests))
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.manifests[self.path]
+
+    @property
+    def is_complete(self) -> bool:
+        done = all(len(entry.finished) == len(entry.seeds) for entry in self.entries)
+        return done and not self.manifest.get("searching") and not self.failed_candidates
+
+    @property
+    def failed_candidates(self) -> list[dict[str, Any]]:
+        candidates = self.manifest.get("search", {}).get("candidates", [])
+        return [candidate for candidate in candidates if candidate["mean"] is None]
+
+    @cached_property
+    def by_env(self) -> dict[str, list[Entry]]:
+        groups: dict[str, list[Entry]] = {}
+        for entry in self.entries:
+            groups.setdefault(entry.env, []).append(entry)
+        return groups
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        frame = pd.DataFrame([entry.summary for entry in self.entries])
+        return frame.astype({"solved_seeds": "Int64"})
+
+    @cached_property
+    def evaluations(self) -> pd.DataFrame:
+        frame = pd.DataFrame([row for entry in self.entries for row in entry.evaluation_rows()])
+        return frame.reindex(columns=list(dict.fromkeys([*EVALUATION_COLUMNS, *frame.columns])))
+
+    @cached_property
+    def episodes(self) -> pd.DataFrame:
+        options = {"dtype": {"env": str, "variant": str}, "float_precision": "round_trip"}
+        frame = pd.read_csv(self.path / "episodes.csv", **options)
+        names = {as_text(name): name for entry in self.entries for name in (entry.env, entry.name)}
+        return frame.assign(env=frame["env"].map(names), variant=frame["variant"].map(names))
+
+
+def differing_keys(entries: list[Entry]) -> dict[str, list[Any]]:
+    """Each key that not all of the entries share. Ellipsis stands where one lacks the key."""
+    configs = [flattened(entry.config) | {"code": entry.saved["all_code"]} for entry in entries]
+    keys = dict.fromkeys(key for config in configs for key in config if key != "algo.name")
+    values = {key: [config.get(key, ...) for config in configs] for key in keys}
+    return {key: row for key, row in values.items() if any(value != row[0] for value in row)}
+
+
+def read(root: Path) -> Results:
+    manifest = read_manifest(root)
+    entries = [_entry(root, manifest, saved) for saved in manifest["variants"]]
+    return Results({root: manifest}, entries, manifest["baseline"])
+
+
+def _entry(root: Path, manifest: Manifest, saved: dict[str, Any]) -> Entry:
+    seeds = {seed: SeedFolder(root, saved["key"], seed).result() for seed in manifest["seeds"]}
+    for seed, recorded in saved.get("seeds", {}).items():
+        if recorded["status"] == "finished" and seeds[int(seed)].status != "finished":
+            raise UserError(
+                f"{root / 'seeds'} lacks the files of seed {seed} of {saved['name']}. "
+                "Copy the whole folder, or run its command again."
+            )
+    config = saved["config"]
+    rule = merged(config["env"], config["eval"]["env"])["success"]
+    threshold = manifest["thresholds"].get(saved["env"], rule["min_return"])
+    code = " ".join([*manifest["code"].values(), saved["code"]]).strip()
+    return Entry(saved["env"], saved["name"], root, saved | {"all_code": code}, seeds, threshold)
+
+
+def combined(parts: list[Results]) -> Results:
+    """Several folders side by side, each variant named after its folder."""
+    names = [part.path.resolve().name for part in parts]
+    labels = names if len(set(names)) == len(names) else [str(part.path) for part in parts]
+    entries = [
+        replace(entry, name=f"{label}: {entry.name}")
+        for label, part in zip(labels, parts, strict=True)
+        for entry in part.entries
+    ]
+    return Results({part.path: part.manifest for part in parts}, entries, None)

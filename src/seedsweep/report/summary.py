@@ -1,0 +1,105 @@
+"""The main table: each variant's final evaluation, with all that a reader must know about it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from seedsweep.report.formats import Table, decimals_for, interval, number
+from seedsweep.report.results import METRICS, Entry, Results
+from seedsweep.report.statistics import Interval
+
+MOST_FAILURES = 5
+
+
+def summary_table(results: Results) -> Table:
+    rows = []
+    for env, entries in results.by_env.items():
+        places = decimals_for(*(entry.summary["mean_return"] for entry in entries))
+        decimals = [places, 3, min(2, decimals_for(*(e.summary["mean_length"] for e in entries)))]
+        rows += [_row(entry, decimals) for entry in entries]
+        for name, scores in exact_rows(entries).items():
+            cells = [number(scores[metric], d) for metric, d in zip(METRICS, decimals, strict=True)]
+            rows.append([env, name, "", "", *cells, "", "", "", ""])
+    headers = ["env", "variant", "seeds", "steps", "return", "success", "length", "solved"]
+    table = [[*headers, "frames", "human-normalised", "states met"], *rows]
+    used = [at for at in range(len(table[0])) if at < 5 or any(row[at] for row in rows)]
+    headers, *rows = ([row[at] for at in used] for row in table)
+    return Table("Final evaluation", headers, rows, [*warnings(results), *_legend(results)])
+
+
+def _row(entry: Entry, decimals: list[int]) -> list[str]:
+    summary, finished = entry.summary, len(entry.finished)
+    cells = [
+        interval(Interval(*(summary[metric + end] for end in ("", "_low", "_high"))), places)
+        for metric, places in zip(METRICS, decimals, strict=True)
+    ]
+    flag = "*" * (summary["mean_return_low"] == summary["mean_return_high"])
+    solved = "" if summary["solved_seeds"] is None else f"{summary['solved_seeds']}/{finished}"
+    states = entry.final("states_met").mean() if finished else None
+    continuous = not entry.saved.get("exact")
+    return [
+        *(entry.env, entry.name, f"{finished} of {len(entry.seeds)}"),
+        *(number(summary["env_steps"], 0), cells[0] + flag, *cells[1:], solved),
+        *(number(summary.get("frames"), 0), number(summary.get("human_normalised"))),
+        number(states, 0) * continuous,
+    ]
+
+
+def exact_rows(entries: list[Entry]) -> dict[str, dict[str, Any]]:
+    """Once for an environment, or per variant where the variants change it."""
+    tables = [entry.saved.get("exact") or {} for entry in entries]
+    if all(table == tables[0] for table in tables):
+        return {f"{policy} (exact)": scores for policy, scores in tables[0].items()}
+    return {
+        f"{policy} (exact) for {entry.name}": scores
+        for entry, table in zip(entries, tables, strict=True)
+        for policy, scores in table.items()
+    }
+
+
+def warnings(results: Results) -> Iterator[str]:
+    entries = results.entries
+    if any(m.get("smoke") for m in results.manifests.values()) or any(
+        e.config["smoke"] for e in entries
+    ):
+        yield "Smoke run: this checks execution, not convergence."
+    if results.manifest.get("searching"):
+        yield "PARTIAL: the search is not over. These are validation seeds, not results."
+    if unfinished := sum(entry.count("unfinished") for entry in entries):
+        yield f"PARTIAL: {unfinished} seeds are unfinished, and left out of the means."
+    failures = list(failure_lines(entries))
+    if failures:
+        yield f"FAILED: {len(failures)} seeds. The means cover only those that finished."
+        yield from failures[:MOST_FAILURES]
+    if failed := results.failed_candidates:
+        yield f"FAILED: {len(failed)} searched settings had a failed seed, and could not win."
+    for entry in entries:
+        if entry.config["algo"]["kind"] != "random" and not entry.final("updates").all():
+            yield f"{entry.name} in {entry.env}: the budget ended before a seed's first update."
+        if restarted := sum(result.restarted_episodes for result in entry.seeds.values()):
+            yield f"{entry.name} in {entry.env}: {restarted} episodes began anew on resuming."
+    for env, group in results.by_env.items():
+        if len({entry.budget for entry in group}) > 1:
+            yield f"Budgets differ in {env}. Give steps= to compare the variants on equal terms."
+
+
+def failure_lines(entries: list[Entry]) -> Iterator[str]:
+    for entry in entries:
+        for seed, result in entry.seeds.items():
+            if result.failure:
+                yield f"{entry.name} in {entry.env}, seed {seed}: {' '.join(result.failure.split())}"
+
+
+def _legend(results: Results) -> Iterator[str]:
+    rules = dict.fromkeys(
+        f"return {entry.threshold:g}+ in {entry.env}"
+        if entry.threshold is not None
+        else f"every episode a success in {entry.env}"
+        for entry in results.entries
+        if entry.solved is not None
+    )
+    solved = f" Solved: {'; '.join(rules)}." if rules else ""
+    yield f"Means over seeds, with 95% t intervals.{solved}"
+    if any(e.summary["mean_return_low"] == e.summary["mean_return_high"] for e in results.entries):
+        yield "* Zero width: every seed scored the same, which does not rule out rarer failures."
+    if "human_normalised" in results.summary:
+        yield "Human and random Atari scores: Wang et al. 2016 and Mnih et al. 2015, no-op starts."

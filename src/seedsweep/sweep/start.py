@@ -1,0 +1,29 @@
+"""How worker processes start."""
+
+import multiprocessing
+import multiprocessing.forkserver
+import signal
+from typing import Any
+
+# For workers, which read these as they start. One thread each, and freed memory is kept:
+# returning it to the system makes every CNN update fault its pages in again.
+WORKER_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**29),
+}
+
+
+def start_fork_server() -> Any:
+    """Import torch once, in the background, for all workers to fork from.
+
+    Only the command can use this: such workers import the main script again.
+    """
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["seedsweep.sweep.preload"])
+    previous = signal.signal(signal.SIGTERM, signal.SIG_IGN)  # so that it outlasts its workers
+    multiprocessing.forkserver.ensure_running()
+    signal.signal(signal.SIGTERM, previous)
+    return context
