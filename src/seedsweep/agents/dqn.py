@@ -25,6 +25,7 @@ class Dqn(NeuralAgent):
         # Equal seeds give equal initial weights.
         self.target = networks.build(config, group) if config.target_network else None
         self.target_updates = np.zeros(len(group), np.int64)
+        self._step_offset = config.first_update - config.train_every - 1
         size = config.batch_size if config.replay else config.train_every
         self._rows = experience.new_rows(len(group), size, group.task.width)
 
@@ -63,8 +64,9 @@ class Dqn(NeuralAgent):
 
     def _catch_up(self, target: Network, due: Array) -> None:
         """Apply the target updates that fell due on earlier steps. Weights have not moved since."""
-        wanted = (self.group.clocks["steps"] - 1) // self.config.target_every
-        missed = (wanted - self.target_updates) * due
+        # Several copies step at once, so go by the step on which this update fell due.
+        last_step = self.group.clocks["updates"] * self.cadence.every + self._step_offset
+        missed = (last_step // self.config.target_every - self.target_updates) * due
         if np.count_nonzero(missed):
             target.follow(self.network, 1 - (1 - self.config.target_tau) ** missed)
             self.target_updates += missed

@@ -97,9 +97,9 @@ class DqnConfig(NeuralConfig, EpsilonConfig):
 
     @property
     def first_update(self) -> int:
-        """The earliest step with something to learn from."""
-        complete = 0 if self.replay else self.n_step * self.num_envs
-        return max(self.learning_starts, complete)
+        """The step of the first update: a multiple of the period, with something to learn from."""
+        complete = 1 if self.replay else (self.n_step - 1) * self.num_envs + 1
+        return -(-max(self.learning_starts, complete) // self.train_every) * self.train_every
 
     @model_validator(mode="after")
     def _possible(self) -> Self:

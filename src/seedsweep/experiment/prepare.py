@@ -113,11 +113,9 @@ def _check_algorithm(config: Config, task: Task) -> None:
         )
     if isinstance(algo, TabularConfig):
         Binning(algo, task)
-    if isinstance(algo, NeuralConfig) and algo.precision != "float32":
-        if not (algo.network or task.picture):
-            raise UserError(
-                "algo.precision is for pictures and your own networks. MLPs use float32."
-            )
+    reduced = isinstance(algo, NeuralConfig) and algo.precision != "float32" and not algo.network
+    if reduced and not task.picture:
+        raise UserError("algo.precision is for pictures and your own networks. MLPs use float32.")
     if config.eval.policy == "sampled" and isinstance(algo, TabularConfig | DqnConfig):
         raise UserError(
             f"eval=sampled needs a policy to sample, and {algo.name} learns values. "

@@ -59,8 +59,9 @@ def plan_text(plan: Plan, root: Path) -> str:
         rows.append([variant.env, variant.name, len(seeds), budget, config.device, groups, memory])
     headers = ["env", "variant", "seeds", "budget", "device", "groups", "memory per seed"]
     return (
-        f"{tabulate(rows, headers, disable_numparse=True)}\n\nUp to {plan.workers} workers, needing "
-        f"about {plan.peak_bytes() / 1e9:.1f} GB of memory, would write {root}. Nothing was trained."
+        f"{tabulate(rows, headers, disable_numparse=True)}\n\n"
+        f"Up to {plan.workers} workers, needing about {plan.peak_bytes() / 1e9:.1f} GB of memory, "
+        f"would write {root}. Nothing was trained."
     )
 
 

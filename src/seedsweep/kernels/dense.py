@@ -71,7 +71,7 @@ def multiply(a: Matrix, b: Matrix, start: Matrix, out: Matrix, shape: tuple[int,
 
 @kernel
 def add_product(a: Array, b: Array, start: Array, out: Array, down: int, across: int) -> None:
-    """out = start + a @ b for large operands, in cache-sized parts. All are flat; `a` is strided."""
+    """out = start + a @ b in cache-sized parts. All are flat, and `a` has the given strides."""
     columns = len(start)
     rows, depth = len(out) // columns, len(b) // columns
     left, right = matrix(a, 0, down, across), matrix(b, 0, columns, 1)

@@ -51,7 +51,8 @@ def update(results: Results, path: Path) -> None:
 
 
 def check(results: Results, path: Path) -> list[Verdict]:
-    saved = pd.read_csv(path, dtype={"env": str, "variant": str}, float_precision="round_trip")
+    saved = pd.read_csv(path, dtype={"env": str, "variant": str})
+    saved = saved.assign(**{measure: tidy(saved[measure]) for measure in MEASURES})
     before = dict(list(saved.groupby(["env", "variant"], sort=False)))
     groups = per_seed(results).groupby(["env", "variant"], sort=False)
     after = {tuple(map(as_text, names)): rows for names, rows in groups}

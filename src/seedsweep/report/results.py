@@ -157,8 +157,7 @@ class Results:
 
     @cached_property
     def episodes(self) -> pd.DataFrame:
-        options = {"dtype": {"env": str, "variant": str}, "float_precision": "round_trip"}
-        frame = pd.read_csv(self.path / "episodes.csv", **options)
+        frame = pd.read_csv(self.path / "episodes.csv", dtype={"env": str, "variant": str})
         names = {as_text(name): name for entry in self.entries for name in (entry.env, entry.name)}
         return frame.assign(env=frame["env"].map(names), variant=frame["variant"].map(names))
 

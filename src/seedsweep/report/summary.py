@@ -85,8 +85,8 @@ def warnings(results: Results) -> Iterator[str]:
 def failure_lines(entries: list[Entry]) -> Iterator[str]:
     for entry in entries:
         for seed, result in entry.seeds.items():
-            if result.failure:
-                yield f"{entry.name} in {entry.env}, seed {seed}: {' '.join(result.failure.split())}"
+            if cause := " ".join((result.failure or "").split()):
+                yield f"{entry.name} in {entry.env}, seed {seed}: {cause}"
 
 
 def _legend(results: Results) -> Iterator[str]:

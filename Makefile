@@ -1,0 +1,42 @@
+PYTHON ?= python3
+EXP ?= headline
+ARGS ?=
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
+
+.PHONY: run test table bench lock
+
+run: .venv/.run
+	$(BIN)/seedsweep run $(ARGS)
+
+table: .venv/.run
+	$(BIN)/seedsweep run experiment="$(EXP)" reference=check $(ARGS)
+
+test: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
+
+bench: .venv/.run .venv-peers/.installed
+	$(BIN)/python benchmarks/run.py --peers .venv-peers/bin/python $(ARGS)
+
+lock: .venv/.test
+	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//' > requirements.lock
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.run: pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) --editable '.[atari]'
+	@touch $@
+
+.venv/.test: pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) --editable '.[dev]'
+	@touch $@ .venv/.run
+
+.venv-peers/.installed: benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --requirement $<
+	@touch $@

@@ -1,0 +1,1 @@
+steps: 300_000  # training budget

@@ -1,0 +1,16 @@
+question: How do the six algorithms compare on equal budgets?
+seeds: 30
+baseline: dqn
+environments:
+  line_world: {steps: 10_000, eval: all_starts, eval.every: 500}
+  cartpole: {steps: 200_000, eval.every: 10_000}
+score_ranges:
+  cartpole: [0, 500]
+variants:
+  tabular_q: {algo: tabular_q}
+  dqn: {algo: dqn}
+  double_dqn: {algo: double_dqn}
+  dueling_dqn: {algo: dueling_dqn}
+  reinforce: {algo: reinforce}
+  a2c: {algo: a2c}
+  random: {algo: random}

@@ -1,0 +1,17 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from seedsweep.sweep.start import WORKER_ENVIRONMENT
+
+os.environ.update(WORKER_ENVIRONMENT)
+os.environ["PYTHONPATH"] = os.path.dirname(__file__)  # so that workers find the probes
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def empty_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

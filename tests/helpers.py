@@ -1,0 +1,121 @@
+"""Ways to train in a test: in this process, through the sweep, or by the command."""
+
+import shlex
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+import numpy as np
+
+import seedsweep
+from seedsweep.compose.request import load
+from seedsweep.experiment.plan import make_plan
+from seedsweep.sweep import local, worker
+from seedsweep.training import snapshots
+from seedsweep.training.trainer import Ended, Episodes, Evaluated, Trainer
+
+ROOT = Path(__file__).parents[1]
+NEURAL = ["dqn", "double_dqn", "dueling_dqn", "reinforce", "a2c"]
+LEARNERS = ["tabular_q", *NEURAL]
+ALGOS = [*LEARNERS, "random"]
+CSV_FILES = ["episodes.csv", "evaluations.csv", "summary.csv"]
+COMMAND = [sys.executable, "-m", "seedsweep"]
+
+
+def planned(overrides, **options):
+    return make_plan(load(shlex.split(overrides), **options))
+
+
+def config_of(overrides):
+    return planned(overrides).experiment.variants[0].config
+
+
+def trainer_of(overrides, seeds=(0,)):
+    worker.prepare_torch(1)
+    return Trainer(config_of(overrides), list(seeds))
+
+
+def probe(name, **kwargs):
+    keys = " ".join(f"env.kwargs.{key}={value}" for key, value in kwargs.items())
+    return f"env=gym env.id=probes:{name}-v0 {keys}"
+
+
+def brisk(algo):
+    """Settings under which each algorithm updates early and often."""
+    if "dqn" in algo:
+        return f"algo={algo} algo.learning_starts=16 algo.target_every=20 algo.batch_size=16"
+    return f"algo={algo}" + " algo.num_envs=2" * (algo == "a2c")
+
+
+def train(overrides, seeds=(0,)):
+    return finish(trainer_of(overrides, seeds))
+
+
+def finish(trainer):
+    """Everything that the trainer yields, by seed."""
+    seeds = trainer.group.seeds
+    parts, rows, failures = defaultdict(list), defaultdict(list), {}
+    for event in trainer.run():
+        match event:
+            case Episodes(index, phase, records, success):
+                parts[phase, seeds[index]].append((records, success))
+            case Evaluated(index, row):
+                rows[seeds[index]].append(row)
+            case Ended(index, failure) if failure:
+                failures[seeds[index]] = failure
+    return SimpleNamespace(
+        trainer=trainer,
+        rows=rows,
+        failures=failures,
+        episodes=lambda phase, seed=0: np.concatenate([r for r, _ in parts[phase, seed]]),
+        successes=lambda phase, seed=0: [s for _, s in parts[phase, seed]],
+        final=lambda column: np.array([rows[seed][-1][column] for seed in seeds]),
+        weights=lambda seed=0: [
+            array.tobytes() for array in snapshots.policy(trainer.agent, seeds.index(seed)).values()
+        ],
+    )
+
+
+def _in_this_process(jobs, *_):
+    for job in jobs:
+        worker.run_job(job)
+
+
+def sweep(overrides, **options):
+    """A whole run with its folder, sparing the seconds that workers take to start."""
+    with mock.patch.object(local, "run_local", _in_this_process):
+        return seedsweep.run(*shlex.split(overrides), **options)
+
+
+def command(arguments, status=0, **options):
+    done = subprocess.run(
+        COMMAND + shlex.split(arguments), capture_output=True, text=True, timeout=280, **options
+    )
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def csv_bytes(folder):
+    return {name: Path(folder, name).read_bytes() for name in CSV_FILES}
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def write(name, text):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(text, encoding="utf-8")
+
+
+def wait_for(condition, seconds=200):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return found

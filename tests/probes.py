@@ -1,0 +1,186 @@
+"""Tiny environments that each isolate one ability."""
+
+import os
+import signal
+from typing import ClassVar
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+
+def register(cls):
+    gymnasium.register(f"{cls.__name__}-v0", cls)
+    return cls
+
+
+class Probe(gymnasium.Env):
+    observation_space = spaces.Discrete(1)
+    action_space = spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return self.observe(), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        self.time += 1
+        reward, terminated, truncated = self.outcome(action)
+        return self.observe(), reward, terminated, truncated, {}
+
+    def observe(self):
+        return 0
+
+
+@register
+class Endless(Probe):
+    """One state and a reward of 1, cut after 5 steps."""
+
+    action_space = spaces.Discrete(1)
+
+    def __init__(self, both=False):
+        self.both = both
+
+    def outcome(self, action):
+        return 1.0, self.both and self.time == 5, self.time == 5
+
+
+@register
+class Clock(Probe):
+    """Three steps, whose number is observed. It logs its calls."""
+
+    observation_space = spaces.Box(0, 3, (1,))
+    steps = 0
+    seeds: ClassVar[list] = []
+
+    def reset(self, *, seed=None, options=None):
+        Clock.seeds.append(seed)
+        return super().reset(seed=seed)
+
+    def observe(self):
+        return np.float32([self.time])
+
+    def outcome(self, action):
+        Clock.steps += 1
+        return 10.0**self.time, False, self.time == 3
+
+
+@register
+class Bandit(Probe):
+    def outcome(self, action):
+        return float(action), True, False
+
+
+SPACES = {
+    "shifted": (spaces.Discrete(2, start=-7), lambda bit: bit - 7),
+    "scalar": (spaces.Box(0, 1, ()), np.float32),
+    "matrix": (spaces.Box(0, 1, (2, 2)), lambda bit: np.full((2, 2), bit, np.float32)),
+    "binary": (spaces.MultiBinary(2), lambda bit: np.int8([bit, 1])),
+    "multi": (spaces.MultiDiscrete([3, 2], start=[1, 5]), lambda bit: np.array([2, 5 + bit])),
+    "tuple": (
+        spaces.Tuple([spaces.Discrete(2, start=3), spaces.Box(0, 1, (1,))]),
+        lambda bit: (3 + bit, np.float32([0.5])),
+    ),
+    "dict": (
+        spaces.Dict(b=spaces.Discrete(2), a=spaces.Discrete(3)),
+        lambda bit: {"a": 2, "b": bit},
+    ),
+    "picture": (
+        spaces.Box(0, 255, (36, 36, 1), np.uint8),
+        lambda bit: np.uint8(np.indices((36, 36, 1))[bit] < 18) * np.uint8(255),
+    ),
+    "text": (spaces.Text(3), str),
+}
+
+
+@register
+class Match(Probe):
+    """Answer a random bit with action 4 or 5."""
+
+    action_space = spaces.Discrete(2, start=4)
+
+    def __init__(self, space="shifted"):
+        self.observation_space, self.encode = SPACES[space]
+
+    def observe(self):
+        self.bit = int(self.np_random.integers(2))
+        return self.encode(self.bit)
+
+    def outcome(self, action):
+        return float(action - 4 == self.bit), True, False
+
+
+@register
+class Masked(Probe):
+    """Action 1 is never legal."""
+
+    action_space = spaces.Discrete(3)
+    info: ClassVar[dict] = {"action_mask": np.int8([1, 0, 1])}
+
+    def reset(self, **options):
+        return super().reset(**options)[0], self.info
+
+    def step(self, action):
+        assert action != 1
+        return *super().step(action)[:4], self.info
+
+    def outcome(self, action):
+        return -1.0, self.time == 2, False
+
+
+@register
+class Lives(Probe):
+    """Three lives, each worth 7."""
+
+    def step(self, action):
+        return *super().step(action)[:4], {"life_lost": True}
+
+    def outcome(self, action):
+        return 7.0, self.time == 3, False
+
+
+@register
+class Film(Probe):
+    """Pictures that are all different, in episodes of 1 to 6 steps with both endings."""
+
+    observation_space = spaces.Box(0, 255, (36, 36), np.uint8)
+
+    def reset(self, **options):
+        observation, info = super().reset(**options)
+        self.length, self.terminates = self.np_random.integers([1, 0], [7, 2])
+        return observation, info
+
+    def observe(self):
+        return self.np_random.integers(0, 256, (36, 36), np.uint8)
+
+    def outcome(self, action):
+        over = bool(self.time == self.length)
+        return 1.0, over and bool(self.terminates), over and not self.terminates
+
+
+@register
+class Unrepeatable(Probe):
+    observation_space = spaces.Box(0, 1, (1,))
+
+    def observe(self):
+        return np.random.default_rng().random(1, np.float32)
+
+    def outcome(self, action):
+        return 1.0, self.time == 50, False
+
+
+@register
+class Faulty(Bandit):
+    """Misbehaves in the episodes that have the given reset seeds."""
+
+    def __init__(self, raises=None, nan=None, dies=None):
+        self.faults = raises, nan, dies
+
+    def step(self, action):
+        raises, nan, dies = (self.np_random_seed == seed for seed in self.faults)
+        if raises:
+            raise RuntimeError("the probe broke")
+        if dies:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return (0, np.nan, True, False, {}) if nan else super().step(action)

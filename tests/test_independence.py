@@ -1,0 +1,73 @@
+"""A seed's result depends on the config and the seed, and on nothing else."""
+
+import probes
+import pytest
+from helpers import ALGOS, LEARNERS, brisk, command, csv_bytes, finish, probe, train, trainer_of
+
+SETUPS = {
+    "compiled": "env=cartpole steps=1500",
+    "episodes": "env=line_world episodes=40",
+    "python": "env=gym env.id=Blackjack-v1 steps=300",
+}
+
+
+def everything(run, seed):
+    episodes = [run.episodes(phase, seed).tolist() for phase in ("train", "eval")]
+    return episodes, repr(run.rows[seed]), run.weights(seed)
+
+
+@pytest.mark.parametrize("setup", SETUPS)
+@pytest.mark.parametrize("algo", ALGOS)
+def test_companions_change_nothing(algo, setup):
+    overrides = f"{SETUPS[setup]} {brisk(algo)} eval.episodes=3"
+    among = train(overrides, [5, 0, 3, 9, 11, 2, 7])
+    for seed in (0, 7):
+        assert everything(train(overrides, [seed]), seed) == everything(among, seed)
+    assert everything(among, 0) != everything(among, 3)
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "algo=dqn algo.num_envs=3 algo.n_step=3 algo.target_tau=0.1 algo.batch_size=70 episodes=30",
+        "algo=reinforce algo.num_envs=3 algo.entropy_weight=0.1 env=maximisation_bias episodes=60",
+        "algo=dueling_dqn env=maximisation_bias algo.learning_starts=8 episodes=60",
+        "algo=a2c algo.network=own:Noisy steps=200",
+        "algo=dqn algo.network=own:Noisy steps=100",
+    ],
+)
+def test_companions_change_nothing_in_odd_setups(overrides):
+    assert everything(train(overrides, [4]), 4) == everything(train(overrides, [1, 4, 2]), 4)
+
+
+@pytest.mark.parametrize("budget", ["steps=500", "episodes=40"])
+@pytest.mark.parametrize("algo", LEARNERS)
+def test_evaluating_does_not_change_training(algo, budget):
+    rare, often = (train(f"{brisk(algo)} {budget} eval.every={n}", [0, 1]) for n in (1000, 7))
+    assert rare.episodes("train").tolist() == often.episodes("train").tolist()
+    assert rare.weights() == often.weights()
+
+
+def test_reset_seeds_are_disjoint_across_seeds_copies_and_evaluation():
+    settings = "algo=a2c algo.num_envs=3 steps=90 eval.every=90 eval.episodes=7"
+    trainer = trainer_of(f"{probe('Clock')} {settings}", [0, 1, 2])
+    probes.Clock.seeds.clear()
+    finish(trainer)
+    assert len(set(probes.Clock.seeds)) == len(probes.Clock.seeds) == 3 * (30 + 7)
+    assert sum(seed % 2 for seed in probes.Clock.seeds) == 3 * 7
+
+
+def test_evaluation_starts_are_shared_by_variants_but_not_by_seeds():
+    first, second = (train(f"algo={a} eval.every=250", [0, 1]) for a in ("dqn", "tabular_q"))
+    lengths = [
+        run.episodes("eval", s)["length"].tolist() for run in (first, second) for s in (0, 1)
+    ]
+    assert lengths[0] == lengths[2] != lengths[1] == lengths[3]
+
+
+def test_the_number_of_workers_changes_nothing():
+    overrides = f"-m {probe('Match')} algo={','.join(ALGOS)} steps=1200 seeds=3 eval.every=600"
+    one = command(f"run {overrides} workers=1 out=one")
+    command(f"run {overrides} workers=2 out=two")
+    assert csv_bytes("one") == csv_bytes("two")
+    assert one.stdout.count("3 of 3") == len(ALGOS)

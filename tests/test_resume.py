@@ -1,0 +1,165 @@
+"""An interrupted run ends with the bytes of an unbroken one."""
+
+import contextlib
+import errno
+import os
+import random
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+from helpers import ALGOS, COMMAND, brisk, command, csv_bytes, probe, sweep, wait_for
+
+from seedsweep.store import atomic
+from seedsweep.training.trainer import Trainer
+
+
+class Killed(BaseException):
+    pass
+
+
+def policies(folder):
+    return [path.read_bytes() for path in sorted(Path(folder).rglob("policy.npz"))]
+
+
+def interrupted(monkeypatch, overrides, pauses=(7, 12)):
+    """Checkpoint at the given pauses, and die a little after each."""
+    run = Trainer.run
+    for pause in pauses:
+
+        def dying(trainer, pause=pause):
+            seen = 0
+            for event in run(trainer):
+                seen += event is None
+                if seen == pause + 3:
+                    raise Killed
+                if event is not None or seen == pause:
+                    yield event
+
+        with monkeypatch.context() as patch, pytest.raises(Killed):
+            patch.setattr(Trainer, "run", dying)
+            sweep(f"{overrides} checkpoint_seconds=1e-9 out=broken")
+        assert list(Path("broken").rglob("checkpoint.npz"))
+    return sweep(f"{overrides} out=broken")
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        *(f"env=cartpole {brisk(algo)} steps=1500 eval.every=100" for algo in ALGOS),
+        *(f"env=acrobot env.max_steps=30 {brisk(algo)} steps=400" for algo in ("dqn", "a2c")),
+        "algo=dqn algo.network=own:Noisy episodes=10",
+        f"{probe('Film')} {brisk('dqn')} algo.buffer_size=17 algo.n_step=2 steps=120 device=cpu",
+    ],
+)
+def test_resuming_gives_the_same_bytes(monkeypatch, overrides):
+    overrides += " seeds=2 eval.episodes=2"
+    sweep(f"{overrides} out=whole")
+    interrupted(monkeypatch, overrides)
+    assert csv_bytes("broken") == csv_bytes("whole")
+    assert policies("broken") == policies("whole")
+    assert not list(Path("broken").rglob("checkpoint.npz"))
+
+
+def test_atari_resumes_with_its_replay(monkeypatch):
+    overrides = (
+        f"env=atari env.game=breakout env.noop_max=5 env.max_frames=150 {brisk('dqn')} steps=120 "
+        "algo.buffer_size=40 seeds=1 eval.every=120 eval.episodes=1 device=cpu"
+    )
+    sweep(f"{overrides} out=whole")
+    results = interrupted(monkeypatch, overrides, pauses=[12])
+    assert results.entries[0].seeds[0].restarted_episodes == 0
+    assert (csv_bytes("broken"), policies("broken")) == (csv_bytes("whole"), policies("whole"))
+
+
+def test_an_episode_that_cannot_be_restored_begins_anew_and_says_so(monkeypatch):
+    overrides = f"{probe('Unrepeatable')} {brisk('dqn')} steps=200 seeds=1 eval.every=200"
+    results = interrupted(monkeypatch, overrides, pauses=[3])
+    assert results.manifest["variants"][0]["seeds"][0]["restarted_episodes"] == 1
+    assert "1 episodes began anew" in Path("broken/table.md").read_text()
+
+
+def test_a_full_disk_at_any_write_loses_nothing(monkeypatch):
+    overrides = "algo=tabular_q seeds=2 steps=300 eval.every=150 checkpoint_seconds=1e-9"
+    sweep(f"{overrides} out=whole")
+    replacing, left = atomic.replacing, [0]
+
+    @contextlib.contextmanager
+    def filling(path, durable=False):
+        with replacing(path, durable) as stream:
+            left[0] -= 1
+            if left[0] < 0:
+                stream.write(b"half")
+                raise OSError(errno.ENOSPC, "No space left on device")
+            yield stream
+
+    with monkeypatch.context() as patch:
+        patch.setattr(atomic, "replacing", filling)
+        for writes in range(9):
+            left[0] = writes
+            with pytest.raises(OSError, match="No space"):
+                sweep(f"{overrides} out=broken")
+    sweep(f"{overrides} out=broken")
+    assert csv_bytes("broken") == csv_bytes("whole")
+
+
+def start(arguments):
+    options = {"stderr": subprocess.PIPE, "stdout": subprocess.DEVNULL, "text": True}
+    return subprocess.Popen(COMMAND + arguments.split(), start_new_session=True, **options)
+
+
+def saves():
+    found = set()
+    for path in Path("broken").glob("seeds/*/*/result.json"):
+        found.add((path, path.stat().st_mtime_ns))
+    return found
+
+
+def test_sweeps_of_every_algorithm_survive_kills_at_random_moments():
+    arguments = f"run -m env=cartpole algo={','.join(ALGOS)} steps=15000 seeds=2 workers=2"
+    command(f"{arguments} out=whole")
+    moments = random.Random(0)
+    for _ in range(5):
+        before = saves()
+        process = start(f"{arguments} checkpoint_seconds=0.01 out=broken")
+        wait_for(
+            lambda before=before, process=process: saves() - before or process.poll() is not None
+        )
+        time.sleep(moments.uniform(0, 0.3))
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()
+    command(f"{arguments} out=broken")
+    assert (csv_bytes("broken"), policies("broken")) == (csv_bytes("whole"), policies("whole"))
+
+
+@pytest.mark.parametrize(
+    ("number", "send"),
+    [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill), (signal.SIGKILL, os.kill)],
+)
+def test_a_signal_saves_stops_and_leaves_no_workers(number, send):
+    process = start("run env=cartpole steps=1e9 seeds=2 workers=2 out=broken")
+    wait_for(lambda: len(list(Path("broken").glob(".work/[!.]*.json"))) == 2)
+    if number == signal.SIGTERM:
+        second = command("run env=cartpole steps=1e9 seeds=2 out=broken", status=2)
+        assert "Another seedsweep is writing" in second.stderr
+        assert "PARTIAL: 2 seeds" in command("report broken", status=1).stdout
+    workers = psutil.Process(process.pid).children(recursive=True)
+    send(process.pid, number)
+    message = process.communicate(timeout=120)[1]
+
+    def gone(child):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return child.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    wait_for(lambda: all(map(gone, workers)), 60)
+    if number != signal.SIGKILL:
+        assert process.returncode == 128 + number
+        assert "To continue" in message and "Traceback" not in message
+        assert len(list(Path("broken").rglob("checkpoint.npz"))) == 2
+        assert pd.read_csv("broken/summary.csv")["unfinished_seeds"].item() == 2
