@@ -74,7 +74,7 @@ def test_optimiser_steps_match_torch(optimiser, on_device):
         if on_device:
             torch_parts.descend_on_device(network, gradients, np.array([1]))
         else:
-            torch_parts.descend(network, gradients, np.array([False, True, False]))
+            torch_parts.descend(network, gradients, np.array([[False], [True], [False]]))
     torch.testing.assert_close(network.parameters[1], weights, atol=1e-5, rtol=1e-4)
     assert torch.equal(network.parameters[0], initial[0])
 
@@ -82,7 +82,7 @@ def test_optimiser_steps_match_torch(optimiser, on_device):
 def test_rmsprop_has_its_epsilon_inside_the_root():
     network = network_of("dqn", optimiser="rmsprop", optimiser_epsilon=0.24, max_grad_norm=None)
     network.parameters.zero_()
-    torch_parts.descend(network, torch.ones_like(network.parameters), np.ones(3, bool))
+    torch_parts.descend(network, torch.ones_like(network.parameters), np.ones((3, 1), bool))
     assert network.parameters[0, 0].item() == pytest.approx(-3e-3 / (0.01 + 0.24) ** 0.5)
 
 

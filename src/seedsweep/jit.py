@@ -87,10 +87,11 @@ def inline(function: Function) -> Function:
 
 def routine(*fastmath: str) -> Callable[[Function], Function]:
     """Let compiled code call a larger function, with the given LLVM fast-math flags."""
-    return cast(Any, register_jitable(fastmath=set(fastmath) or False, **OPTIONS))
+    decorator = register_jitable(fastmath=set(fastmath) or False, **OPTIONS)
+    return cast(Callable[[Function], Function], decorator)
 
 
-class _TupleWithMethods(types.NamedTuple):
+class _TupleWithMethods(types.NamedTuple):  # type: ignore[name-defined]
     """A Numba type of our own, so that other people's named tuples are unaffected."""
 
 

@@ -27,7 +27,7 @@ def dueling_q(advantages: Tensor, values: Tensor) -> Tensor:
 
 def max_bootstrap(target_q: Tensor) -> Tensor:
     """max_a Q_target(s', a) (Mnih et al. 2015)."""
-    return target_q.max(-1).values
+    return target_q.amax(-1)
 
 
 def double_bootstrap(online_q: Tensor, target_q: Tensor) -> Tensor:

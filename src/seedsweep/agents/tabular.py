@@ -75,7 +75,8 @@ class QTable(NamedTuple):
             state = state * axis.bins + cell
             if self.hashed:
                 digest = branch(digest, cell)
-        keys, spare = self.keys[seed], self.keys.shape[1] - 1
+        keys = self.keys[seed]
+        spare = len(keys) - 1
         key = np.int64(digest >> np.uint64(1)) | 1
         if self.hashed:
             state = int((key >> 1) % spare)

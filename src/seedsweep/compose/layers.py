@@ -67,7 +67,8 @@ def combinations(axes: dict[str, list[Any]]) -> list[dict[str, Any]]:
 
 def parse(overrides: list[str], multirun: bool) -> tuple[Layer, dict[str, list[Any]]]:
     """Hydra's override syntax, as the fixed values and the swept ones."""
-    parser, fixed, swept = OverridesParser.create(), {}, {}
+    parser, swept = OverridesParser.create(), {}
+    fixed: dict[str, Any] = {}
     for text in overrides:
         key, _, raw = text.lstrip("+~").partition("=")
         if key.split("/")[0].split(".")[0] == "hydra":

@@ -41,7 +41,7 @@ def label(values: dict[str, Any]) -> str:
 
 
 def drafts_of(file: ExperimentFile, path: Path, shared: list[Layer]) -> Iterator[Draft]:
-    environments = file.environments or [None]
+    environments: Any = file.environments or [None]
     for env in environments:
         layers = [*shared, Layer.of(f"{path}, base", file.base)]
         if env is not None:

@@ -70,7 +70,7 @@ class Exploration(NamedTuple):
     span_in_steps: bool = False  # otherwise in shares of the budget
 
     def epsilon_at(self, clock: Record) -> float:
-        elapsed = clock.steps if self.span_in_steps else clock.progress
+        elapsed: float = clock.steps if self.span_in_steps else clock.progress
         if elapsed >= self.span:
             return self.last
         return self.first + (self.last - self.first) * elapsed / self.span

@@ -87,8 +87,9 @@ class AtariEnv(gymnasium.Env[Array, int]):
 
     def _frame(self) -> Array:
         """Sprites flicker, so take the brighter of the last two screens."""
-        brightest = np.maximum(*self._screens, out=self._screens[0])
-        return cv2.resize(brightest, (self.config.screen_size,) * 2, interpolation=cv2.INTER_AREA)
+        brightest = np.maximum(self._screens[0], self._screens[1], out=self._screens[0])
+        size = self.config.screen_size
+        return np.asarray(cv2.resize(brightest, (size, size), interpolation=cv2.INTER_AREA))
 
     def render(self) -> Any:
         return self.ale.getScreenRGB()

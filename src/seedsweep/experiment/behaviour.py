@@ -44,7 +44,7 @@ def write_trajectories(root: Path, seeds: list[tuple[Variant, int]], width: int)
             for episode, path in enumerate(trajectories(evaluator, count)):
                 labels = [as_text(variant.env), as_text(variant.name), seed, episode]
                 steps = [range(len(path.actions)), path.actions, path.rewards]
-                seen = [] if task.picture else path.observations[:-1, : len(task.features)].T
+                seen = path.observations[:-1, : 0 if task.picture else len(task.features)].T
                 parts.append(
                     pd.DataFrame(dict(zip(columns, [*labels, *steps, *seen], strict=False)))
                 )

@@ -23,9 +23,9 @@ _wide_4, _wide_1 = make_tile(4, PANEL), make_tile(1, PANEL)
 _narrow_8, _narrow_4, _narrow_1 = make_tile(8, 1), make_tile(4, 1), make_tile(1, 1)
 
 # tanh(x) = x P(x²) / Q(x²) on |x| <= 8.5: a minimax fit, exact to float32 rounding.
-_P = tuple(np.float32([1, 0.134158587, 0.0035370777, 2.12993702e-05, 1.43330044e-08]))
-_Q = tuple(np.float32([1, 0.46749185, 0.0260344878, 0.000335377098, 8.17188015e-07]))
-_ZERO, _ONE, _SATURATION = np.float32([0, 1, 8.5])
+_P = tuple(np.array([1, 0.134158587, 0.0035370777, 2.12993702e-05, 1.43330044e-08], np.float32))
+_Q = tuple(np.array([1, 0.46749185, 0.0260344878, 0.000335377098, 8.17188015e-07], np.float32))
+_ZERO, _ONE, _SATURATION = np.array([0, 1, 8.5], np.float32)
 
 
 @inline

@@ -194,7 +194,7 @@ def backward_and_step(
 
 
 @inline
-def _place(layer: Record, gradients: Array, valid: Array, share: float, deltas: Array) -> None:
+def _place(layer: Record, gradients: Array, valid: Array, share: np.float32, deltas: Array) -> None:
     """Lay a tower's output gradients out as its last layer's padded rows."""
     padded = deltas[layer.target : layer.target + BLOCK * layer.stride]
     for index in range(len(padded)):

@@ -60,8 +60,8 @@ class Network(ABC):
         return {"parameters": self.parameters}
 
     def state(self) -> dict[str, Tensor | Array]:
-        optimiser = {"moments": self.moments, "counts": self.optimiser.counts}
-        return {**self.weights(), **optimiser, "losses": self.losses}
+        training = {"moments": self.moments, "losses": self.losses}
+        return {**self.weights(), **training, "counts": self.optimiser.counts}
 
     def follow(self, leader: "Network", shares: Array) -> None:
         """Move each seed's weights its share of the way to the leader's. 0 and 1 are exact."""

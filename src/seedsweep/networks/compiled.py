@@ -55,7 +55,7 @@ class CompiledMlp(Network):
         return self._outputs.requires_grad_()
 
     def minimise(self, losses: Tensor, valid: Array) -> None:
-        losses.sum().backward()  # type: ignore[no-untyped-call]
+        losses.sum().backward()
         assert self._outputs is not None and self._outputs.grad is not None
         gradients, self._outputs = self._outputs.grad.numpy(), None
         state = self.mlp, self._tape, self.optimiser, self.group.clocks

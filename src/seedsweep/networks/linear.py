@@ -13,8 +13,8 @@ def _product(a: Tensor, b: Tensor, start: Tensor) -> Tensor:
     """start + a @ b, for a row vector `start`. Only `a` may be a transposed view."""
     out = torch.empty((len(a), b.shape[1]))
     flat = a.as_strided((a.numel(),), (1,))
-    arrays = (tensor.detach().numpy() for tensor in (flat, b.flatten(), start, out.view(-1)))
-    add_product(*arrays, *a.stride())
+    left, right, first = (tensor.detach().numpy() for tensor in (flat, b.flatten(), start))
+    add_product(left, right, first, out.view(-1).numpy(), *a.stride())
     return out
 
 

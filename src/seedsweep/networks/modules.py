@@ -96,8 +96,7 @@ class ModuleNetwork(Network):
             return self._outputs(observations, valid, training=False)
 
     def minimise(self, losses: Tensor, valid: Array) -> None:
-        mean_losses(self, losses, valid).sum().backward()  # type: ignore[no-untyped-call]
-        due = valid.any(1)
+        mean_losses(self, losses, valid).sum().backward()
         for seed, module in enumerate(self.modules):
             parameters = list(module.parameters())
             views = _views(self._gradients[seed], parameters)
@@ -107,4 +106,4 @@ class ModuleNetwork(Network):
                 else:
                     view.copy_(parameter.grad)
                     parameter.grad = None
-        descend(self, self._gradients, due)
+        descend(self, self._gradients, valid)

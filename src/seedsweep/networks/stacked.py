@@ -50,4 +50,4 @@ class StackedMlp(Network):
         ]
         for part, gradient in zip(parts, gradients, strict=True):
             part.copy_(gradient)
-        descend(self, self._gradients, valid.any(1))
+        descend(self, self._gradients, valid)

@@ -42,13 +42,13 @@ def mean_losses(network: Network, losses: Tensor, valid: Array) -> Tensor:
     return kept.sum(1) / counts.clamp(min=1)
 
 
-def descend(network: Network, gradients: Tensor, due: Array) -> None:
-    """Clip the [seeds, parameters] gradients and step the seeds that are due."""
+def descend(network: Network, gradients: Tensor, valid: Array) -> None:
+    """Clip the [seeds, parameters] gradients, and step the seeds that have valid rows."""
     optimiser, progress = network.optimiser, network.group.clocks["progress"]
-    seeds = np.flatnonzero(due)
+    seeds = np.flatnonzero(valid.any(1))
     if gradients.is_cpu:
         arrays = network.parameters.numpy(), gradients.numpy(), network.moments.numpy()
-        for seed in seeds:
+        for seed in seeds.tolist():
             rules.descend_one(optimiser, seed, progress[seed], *(array[seed] for array in arrays))
     else:
         descend_on_device(network, gradients, seeds)

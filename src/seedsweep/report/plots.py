@@ -120,7 +120,8 @@ def curves(results: Results) -> Figure | None:
     """Return against steps, and success against the budget's unit."""
     if not (groups := _finished(results)):
         return None
-    look, lines = styles(results), {}
+    look = styles(results)
+    lines: dict[str, Any] = {}
     has_rule = [any(not np.isnan(e.final("success_rate")).any() for e in g) for g in groups]
     figure, grid = _grid(len(groups), 1 + any(has_rule), [*look, "optimal (exact)"])
     for entries, row, rule in zip(groups, grid, has_rule, strict=True):

@@ -57,12 +57,14 @@ def check(results: Results, path: Path) -> list[Verdict]:
     groups = per_seed(results).groupby(["env", "variant"], sort=False)
     after = {tuple(map(as_text, names)): rows for names, rows in groups}
     level = FALSE_ALARM / (len(before | after) * len(MEASURES))  # Bonferroni's correction
-    return [_judge(*key, before.get(key), after.get(key), level) for key in before | after]
+    return [_judge(key, before.get(key), after.get(key), level) for key in before | after]
 
 
-def _judge(env: str, name: str, before: pd.DataFrame, after: pd.DataFrame, level: float) -> Verdict:
+def _judge(
+    names: tuple[str, ...], before: pd.DataFrame, after: pd.DataFrame, level: float
+) -> Verdict:
     means = [math.nan if rows is None else rows["final_return"].mean() for rows in (before, after)]
-    row = Verdict(env, name, means[0], means[1], DIFFERENT)
+    row = Verdict(names[0], names[1], means[0], means[1], DIFFERENT)
     if before is None or after is None:
         return row._replace(reason="not in the reference" if before is None else "not in this run")
     shared = after.merge(before, on=["seed", *MEASURES])

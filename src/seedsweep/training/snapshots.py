@@ -26,7 +26,10 @@ def _put(arrays: Arrays, index: int, saved: Mapping[str, Array]) -> None:
         value = saved[name]
         if value.shape[1:] != tuple(array.shape[1:]):
             raise ValueError(f"The saved array {name} does not fit this config.")
-        array[index : index + 1] = torch.from_numpy(value) if isinstance(array, Tensor) else value
+        if isinstance(array, Tensor):
+            array[index : index + 1] = torch.from_numpy(value)
+        else:
+            array[index : index + 1] = value
 
 
 def policy(agent: Agent, index: int) -> dict[str, Array]:
