@@ -1,0 +1,2 @@
+algo:
+  lr: 3e-3  # falling linearly to 0

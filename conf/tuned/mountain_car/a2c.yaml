@@ -1,0 +1,2 @@
+algo:
+  scale_inputs: true  # velocities are tiny beside positions
