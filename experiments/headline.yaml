@@ -2,8 +2,15 @@ question: How do the six algorithms compare on equal budgets?
 seeds: 30
 baseline: dqn
 environments:
-  line_world: {steps: 10_000, eval: all_starts, eval.every: 500}
-  cartpole: {steps: 200_000, eval.every: 10_000}
+  line_world:
+    steps: 10_000
+    eval: all_starts
+    eval.every: 100
+    eval.episodes: 2
+    eval.final_episodes: 20
+  cartpole:
+    steps: 200_000
+    eval.every: 10_000
 score_ranges:
   cartpole: [0, 500]
 variants:

@@ -30,3 +30,9 @@ class Exploding(Dqn):
     def loss(self, batch):
         poison = torch.tensor([torch.inf if seed == 1 else 1.0 for seed in self.group.seeds])
         return super().loss(batch) * poison[:, None]
+
+
+class Jittered(Dqn):
+    def targets(self, batch):
+        draw = torch.randn_like if self.params.get("careless") else self.noise_like
+        return super().targets(batch) + 0.1 * draw(batch.rewards)

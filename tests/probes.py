@@ -67,6 +67,11 @@ class Clock(Probe):
 
 
 @register
+class Spaceless(gymnasium.Env):
+    action_space = spaces.Discrete(2)
+
+
+@register
 class Bandit(Probe):
     def outcome(self, action):
         return float(action), True, False

@@ -48,7 +48,7 @@ variants:
         ("eval.every=1 steps=1e6", "10,000 evaluations"),
         ("algo.buffer_size=8", "cannot hold a batch"),
         ("algo=double_dqn algo.target_network=false", "second network"),
-        ("algo=a2c env=cartpole steps=3", "less than one step"),
+        ("algo=a2c algo.num_envs=4 steps=3", "less than one step"),
         ("algo=dqn eval=sampled", "learns values"),
         ("eval.epsilon=0.1", "eval=epsilon"),
         ("env=cartpole eval=all_starts", "finite environment"),
@@ -69,6 +69,12 @@ variants:
         ("algo.hidden=[65536,65536,65536]", "GB"),
         ("algo.network=own:WrongShape", r"gave \(3, 3\), not \(3, 2\)"),
         ("algo=a2c algo.agent=own:Broken", "subclass of seedsweep.agents.a2c.A2c"),
+        ("env=cartpole eval.max_steps=900", "eval.env.max_steps=900"),
+        ("env=acrobot env.kwargs.max_episode_steps=abc", "should be a number"),
+        ("experiment=", "not a choice"),
+        ("experiment=truncation env=taxi", "add it to the experiment's file"),
+        ("experiment=reward_hacking env.step_reward=1", "already varied by a grid"),
+        (probe("Spaceless"), "observation_space"),
         ("hydra/launcher=submitit_slurm", "executor=slurm"),
     ],
 )
@@ -176,8 +182,48 @@ def test_grids_environments_and_the_command_line():
     assert found == [(env, name) for env in ("cartpole", "taxi") for name in names]
     assert {variant.config.episodes for variant in experiment.variants} == {7}
     assert experiment.settings.seed_list == [4]
-    for env in ("taxi", "acrobot"):
-        assert [v.env for v in load(["experiment=grid", f"env={env}"]).variants] == [env] * 3
+
+
+def test_picking_an_environment_keeps_its_settings():
+    whole = load(["experiment=truncation"]).variants
+    assert load(["experiment=truncation", "env=Frozen-Lake"]).variants == whole[:2]
+    assert load(["experiment=truncation", "env=frozen_lake,cartpole"], True).variants == whole
+
+
+@pytest.mark.parametrize(
+    ("overrides", "env"),
+    [
+        ("experiment=pong env.game=Breakout", "breakout"),
+        ("env=acrobot env.id=MountainCar-v0", "MountainCar-v0"),
+        ("env=gym env.id=cartpole", "CartPole-v1"),
+    ],
+)
+def test_the_env_column_names_what_runs(overrides, env):
+    assert planned(overrides).experiment.variants[0].env == env
+
+
+def test_sweeping_the_environment_leaves_names_comparable():
+    variants = load(["env=gym", "env.id=Taxi-v4,Acrobot-v1"], multirun=True).variants
+    assert [(v.env, v.name) for v in variants] == [("Taxi-v4", "dqn"), ("Acrobot-v1", "dqn")]
+    experiment = planned("experiment=dqn_ablation algo.lr=1,2", multirun=True).experiment
+    assert experiment.baseline == "dqn lr=1"
+
+
+def test_a_users_arguments_arrive_whole_or_are_refused():
+    text = "base:\n  env: taxi\n  env.kwargs: {rewards: {%s: 1}, empty: {}}\nvariants: {a: {}}"
+    write("own.yaml", text % "a.b")
+    assert load(["experiment=own"]).variants[0].config.env.kwargs == {
+        "rewards": {"a.b": 1},
+        "empty": {},
+    }
+    write("own.yaml", text % "3")
+    with pytest.raises(UserError, match="keys must be text"):
+        load(["experiment=own"])
+
+
+def test_another_environment_in_evaluation_brings_its_threshold():
+    config = config_of("env=gym env.id=CartPole-v1 eval.env.id=CartPole-v0")
+    assert (config.env.success.min_return, config.eval_env.success.min_return) == (475, 195)
 
 
 def test_a_multirun_names_what_it_varied():

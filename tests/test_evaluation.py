@@ -11,6 +11,8 @@ import seedsweep
 from seedsweep.compose.saved import load_for_evaluation
 from seedsweep.errors import UserError
 from seedsweep.experiment.evaluate import evaluate
+from seedsweep.report.analysis import comparison_table
+from seedsweep.report.results import combined
 
 
 def evaluated(folder, *overrides):
@@ -88,6 +90,18 @@ def test_saved_policies_repeat_the_final_evaluation_in_a_new_process():
     again = seedsweep.load("again").episodes
     pd.testing.assert_frame_equal(again, episodes.reset_index(drop=True))
     assert snapshot("run") == before
+
+
+def test_another_protocol_keeps_the_saved_evaluation_environment():
+    sweep("algo=tabular_q seeds=1 eval.env.goal_reward=3 out=run")
+    results, _ = evaluated("run", "eval=all_starts")
+    assert results.summary["mean_return"].item() == pytest.approx(2.95)
+    table = (results.path / "table.md").read_text()
+    assert "Evaluated with env.goal_reward=3" in table and "Sample efficiency" not in table
+    plain, _ = evaluated("run", "eval=all_starts", "eval.env={}")
+    assert plain.summary["mean_return"].item() == pytest.approx(0.95)
+    both = combined([results, plain])
+    assert comparison_table(both).rows[0][-1] == "cannot tell (other environment)"
 
 
 def test_evaluate_shows_behaviour():

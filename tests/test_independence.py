@@ -32,6 +32,7 @@ def test_companions_change_nothing(algo, setup):
         "algo=dqn algo.num_envs=3 algo.n_step=3 algo.target_tau=0.1 algo.batch_size=70 episodes=30",
         "algo=reinforce algo.num_envs=3 algo.entropy_weight=0.1 env=maximisation_bias episodes=60",
         "algo=dueling_dqn env=maximisation_bias algo.learning_starts=8 episodes=60",
+        "algo.agent=own:Jittered steps=100",
         "algo=a2c algo.network=own:Noisy steps=200",
         "algo=dqn algo.network=own:Noisy steps=100",
     ],
@@ -71,3 +72,8 @@ def test_the_number_of_workers_changes_nothing():
     command(f"run {overrides} workers=2 out=two")
     assert csv_bytes("one") == csv_bytes("two")
     assert one.stdout.count("3 of 3") == len(ALGOS)
+
+
+def test_a_loss_may_not_draw_from_the_generator_that_seeds_share():
+    with pytest.raises(ValueError, match="noise_like"):
+        train("algo.agent=own:Jittered algo.params.careless=true steps=100")

@@ -159,7 +159,8 @@ def test_a_search_reports_its_winner_on_fresh_seeds(capsys):
     assert results.entries[0].config["algo"]["gamma"] == 0.9
     assert set(results.episodes["seed"]) == {0, 1, 2}
     assert "## Sensitivity" in Path("run/table.md").read_text()
-    assert sweep("experiment=run/winners.yaml out=again").summary.equals(results.summary)
+    again = sweep("experiment=run/winners.yaml")
+    assert again.path.name == "search-winners" and again.summary.equals(results.summary)
     capsys.readouterr()
     sweep("experiment=search out=run")
     assert re.findall(r"Training (\d+)", capsys.readouterr().err) == ["0", "0"]

@@ -44,12 +44,13 @@ def test_the_folder_holds_the_promised_files_and_columns():
 
 
 def test_extending_trains_only_what_is_new(capsys):
-    sweep(f"{QUICK} seeds=2")
+    first = sweep(f"{QUICK} seeds=2")
     folder = sweep(f"{QUICK} seeds=5").path
     assert "Training 3 of 5 seeds" in capsys.readouterr().err
     assert csv_bytes(folder) == csv_bytes(sweep(f"{QUICK} seeds=5 out=fresh").path)
     assert sweep(f"{QUICK} seeds=1").summary["seeds"].item() == 1
     assert len(list(folder.rglob("policy.npz"))) == 5
+    assert set(first.episodes["seed"]) == {0, 1}
 
 
 def test_adding_a_variant_trains_only_that_variant(capsys):
@@ -118,6 +119,9 @@ def test_an_edit_to_a_module_that_the_users_code_imports_gives_a_new_result(monk
             env="gym", algo="random", steps=5, seeds=1, **{"env.id": "paying:Paying-v0"}
         )
         assert results.summary["mean_return"].item() == size
+    with pytest.warns(UserWarning, match="edited after training"):
+        seedsweep.load_policy("outputs/Paying-v0-random")
+    assert "edited after training" in command("evaluate outputs/Paying-v0-random").stdout
 
 
 def test_failed_seeds_are_counted_and_their_companions_finish():
@@ -134,6 +138,16 @@ def test_failed_seeds_are_counted_and_their_companions_finish():
     ]
     sweep(f"{overrides} seeds=[1,4] out=two")
     assert csv_bytes("five")["episodes.csv"] == csv_bytes("two")["episodes.csv"]
+
+
+def test_a_checkpoint_does_not_hide_a_failure():
+    stream = trainer_of(probe("Bandit")).player.arena.lanes["random"].item()
+    env = probe("Faulty", nan=reset_seed(stream, Purpose.TRAIN))
+    for _ in range(2):
+        results = sweep(
+            f"{env} algo=random steps=400 eval.every=400 seeds=1 checkpoint_seconds=1e-9"
+        )
+        assert results.entries[0].seeds[0].failure == "a reward was not finite"
 
 
 def test_a_seed_whose_weights_explode_fails_alone():

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,10 @@ from seedsweep.config.run import Config, flattened
 from seedsweep.errors import UserError
 from seedsweep.experiment import plan
 from seedsweep.experiment import run as running
+from seedsweep.experiment.sources import sources
 from seedsweep.report.results import Results, read
+from seedsweep.report.summary import EDITED
+from seedsweep.store import provenance
 from seedsweep.store.seeds import SeedFolder
 
 __all__ = ["Results", "load", "load_policy", "run"]
@@ -29,6 +33,7 @@ def run(
 
     A mistake raises `UserError`. Failed seeds do not raise: see `Results.is_complete`.
     """
+    provenance.code.cache_clear()  # a notebook outlives edits, and its workers import afresh
     values = json.loads(json.dumps(keys, default=_plain))
     folder = None if config_dir is None else Path(config_dir)
     experiment = request.load(list(overrides), multirun, folder, values=values)
@@ -72,4 +77,7 @@ def load_policy(
     if saved.result().status != "finished":
         raise UserError(f"Seed {seed} of {entry.name} has not finished in {folder}.")
     config = Config.model_validate(entry.config | {"device": "cpu"})
-    return Policy(config, seed, saved.load_policy())
+    policy = Policy(config, seed, saved.load_policy())
+    if not entry.saved["code"].startswith(provenance.digest(sources(config))):
+        warnings.warn(EDITED, stacklevel=2)
+    return policy

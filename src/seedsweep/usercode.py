@@ -3,12 +3,25 @@
 import importlib
 import os
 import sys
+from pathlib import Path
 from types import ModuleType
 from typing import TypeVar
 
 from seedsweep.errors import UserError
 
 T = TypeVar("T")
+
+
+_SOURCES: dict[str, bytes] = {}  # as each module was when it was last imported
+
+
+def _current(module: ModuleType) -> ModuleType:
+    """A notebook outlives edits to the module."""
+    source = Path(module.__file__).read_bytes() if getattr(module, "__file__", None) else b""  # type: ignore[arg-type]
+    if _SOURCES.setdefault(module.__name__, source) != source:
+        module = importlib.reload(module)
+        _SOURCES[module.__name__] = source
+    return module
 
 
 def import_module(name: str) -> ModuleType:
@@ -18,7 +31,7 @@ def import_module(name: str) -> ModuleType:
     # Python's bytecode cache misses a same-length edit made within a second.
     previous, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
-        return importlib.import_module(name)
+        return _current(importlib.import_module(name))
     except Exception as error:
         raise UserError(
             f"Cannot import {name} from {os.getcwd()}: {type(error).__name__}: {error}"

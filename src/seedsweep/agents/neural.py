@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from seedsweep import networks
@@ -11,6 +12,7 @@ from seedsweep.config.algos import NeuralConfig
 from seedsweep.core.experience import Rows
 from seedsweep.core.group import Group
 from seedsweep.core.records import Array
+from seedsweep.core.streams import Purpose
 from seedsweep.networks import Network
 from seedsweep.networks.compiled import CompiledMlp
 
@@ -31,6 +33,7 @@ class NeuralAgent(Agent):
     def __init__(self, group: Group, config: NeuralConfig) -> None:
         super().__init__(group)
         self.params = config.params
+        self._is_watched = bool(config.agent) and not config.network  # modules draw, per seed
         self.network = networks.build(config, group)
         if isinstance(self.network, CompiledMlp):
             self.policy = self.network.mlp
@@ -41,8 +44,22 @@ class NeuralAgent(Agent):
         """One loss per row. Override this to change the algorithm."""
         raise NotImplementedError
 
+    def noise_like(self, tensor: Tensor, stream: int = 0) -> Tensor:
+        """Standard normal noise for a loss, fixed by the seed, the update and `stream`."""
+        counts = zip(self.group.seeds, self.group.clocks["updates"].tolist(), strict=True)
+        generators = [np.random.default_rng([seed, Purpose.LOSS, n, stream]) for seed, n in counts]
+        noise = [
+            generator.standard_normal(tensor.shape[1:], np.float32) for generator in generators
+        ]
+        return self.group.tensor(np.stack(noise))
+
     def learn_from(self, batch: Batch) -> None:
+        shared_stream = torch.get_rng_state().numpy().tobytes() if self._is_watched else None
         losses = self.loss(batch)
+        if shared_stream and shared_stream != torch.get_rng_state().numpy().tobytes():
+            raise ValueError(
+                "loss() drew from torch's generator, which seeds share: use noise_like"
+            )
         if losses.shape != batch.valid.shape:
             raise ValueError(f"loss() must return [seeds, rows], not {list(losses.shape)}")
         self.network.minimise(losses, batch.valid)

@@ -56,7 +56,8 @@ class Presets:
         if kind == "atari" and "eval" not in chosen:
             tree = self.composed(chosen | {"eval": "epsilon"})
         env, algo = tree["env"].pop("choice"), tree["algo"].pop("choice")
-        tree["env"].setdefault("name", None if env in ("gym", "atari") else env)
+        generic = env in ("gym", "atari") or latest(layers, "env.id") or latest(layers, "env.game")
+        tree["env"].setdefault("name", None if generic else env)
         tree["algo"].setdefault("name", algo)
         folder = env if any(name.startswith(f"tuned/{env}/") for name in self.files) else kind
         names = [f"tuned/{folder}/all", f"tuned/{folder}/{TUNED_AS.get(algo, algo)}"]

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from seedsweep.compose import layers as layering
 from seedsweep.compose.files import choose
-from seedsweep.compose.layers import GROUPS, Layer
+from seedsweep.compose.layers import GROUPS, NAMING_KEYS, Layer
 from seedsweep.compose.presets import Presets
 from seedsweep.compose.validation import explain, validated
 from seedsweep.compose.variants import Draft, label
@@ -55,17 +55,16 @@ def resolve(draft: Draft, presets: Presets) -> tuple[Variant, Settings]:
 def _start(draft: Draft, presets: Presets) -> tuple[dict[str, Any], list[Layer]]:
     if draft.resolved is None:
         return presets.start(draft.layers)
+    for key in ("algo", "env.protocol", *NAMING_KEYS):
+        if layering.latest(draft.layers, key) is not None:
+            raise UserError(f"A saved config keeps its {key}. Start a new run to change that.")
     tree = dict(draft.resolved)
-    for group in GROUPS:
-        if (choice := layering.latest(draft.layers, group)) is None:
-            continue
-        if group != "eval":
-            raise UserError(f"A saved config keeps its {group}. Change single keys, or start anew.")
-        tree["eval"] = presets.composed({"eval": choose(group, choice, presets.choices(group))})[
-            group
-        ]
-    if layering.latest(draft.layers, "env.protocol") is not None:
-        raise UserError("A saved config keeps its protocol. Change single keys, or start anew.")
+    if (choice := layering.latest(draft.layers, "eval")) is not None:
+        preset = presets.composed({"eval": choose("eval", choice, presets.choices("eval"))})["eval"]
+        # A preset says how to evaluate. Where to evaluate stays as it was saved.
+        tree["eval"] = preset | {
+            key: preset[key] or tree["eval"][key] for key in ("env", "max_steps")
+        }
     return tree, []
 
 

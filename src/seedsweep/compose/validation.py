@@ -88,7 +88,9 @@ def _describe(problem: Any, key: str, known: list[str]) -> str:
     if problem["type"] == "extra_forbidden":
         return _unknown(key, value, known)
     if problem["type"] in ("missing", "union_tag_not_found"):
-        return f"{key} is incomplete or missing. A preset can start with `defaults: [dqn, _self_]`."
+        hint = " A preset can inherit the rest, as with `defaults: [dqn, _self_]`."
+        key += ".kind" * (problem["type"] != "missing")
+        return f"{key} is missing.{hint if key.startswith(('env', 'algo', 'eval')) else ''}"
     if problem["type"] == "string_pattern_mismatch":
         message = "should be written module:Class"
     if problem["type"] == "int_from_float":

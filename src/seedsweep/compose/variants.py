@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from seedsweep.compose.layers import Layer, combinations
+from seedsweep.compose.layers import NAMING_KEYS, Layer, combinations
 from seedsweep.config.experiment import ExperimentFile, Search
 from seedsweep.config.run import flattened
 from seedsweep.errors import UserError
@@ -25,13 +25,23 @@ class Draft:
     suffix: str = ""
     resolved: dict[str, Any] | None = None  # a saved config, to which no preset applies
     searched: dict[str, Any] = field(default_factory=dict)
+    axes: frozenset[str] = frozenset()  # the keys whose values its name states
+
+    def with_layer(self, layer: Layer) -> "Draft":
+        """Names must stay true: a grid's key is fixed, and a new environment renames."""
+        if clash := self.axes & layer.values.keys():
+            raise UserError(
+                f"In {layer.source}: {min(clash)} is already varied by a grid or search of "
+                f"variant {self.name}. Change it there."
+            )
+        renamed = self.resolved is None and not layer.values.keys().isdisjoint(NAMING_KEYS)
+        return replace(self, layers=[*self.layers, layer], env=None if renamed else self.env)
 
     def varied(self, source: str, values: dict[str, Any]) -> "Draft":
-        layers = [*self.layers, Layer.of(source, values)]
-        named = {key: value for key, value in values.items() if key != "env"}
-        if self.name is None:
-            named.pop("algo", None)
-        return replace(self, layers=layers, suffix=self.suffix + label(named))
+        unsaid = (*NAMING_KEYS, "algo") if self.name is None else NAMING_KEYS
+        suffix = label({key: value for key, value in values.items() if key not in unsaid})
+        draft = self.with_layer(Layer.of(source, values))
+        return replace(draft, suffix=self.suffix + suffix, axes=self.axes.union(values))
 
 
 def label(values: dict[str, Any]) -> str:
@@ -55,14 +65,13 @@ def drafts_of(file: ExperimentFile, path: Path, shared: list[Layer]) -> Iterator
 def _expand(draft: Draft, overrides: dict[str, Any], path: Path, search: Search) -> Iterator[Draft]:
     source = f"{path}, variant {draft.name}"
     fixed = {key: value for key, value in overrides.items() if key not in ("grid", "search")}
-    draft = replace(draft, layers=[*draft.layers, Layer.of(source, fixed)])
+    draft = draft.with_layer(Layer.of(source, fixed))
     space = Layer.of(source, overrides.get("search")).values
     for point in combinations(_axes(source, Layer.of(source, overrides.get("grid")).values)):
         varied = draft.varied(source, point)
         for values in _candidates(source, space, search.samples):
-            yield replace(
-                varied, layers=[*varied.layers, Layer.of(source, values)], searched=values
-            )
+            candidate = varied.with_layer(Layer.of(source, values))
+            yield replace(candidate, searched=values, axes=varied.axes.union(values))
 
 
 def _axes(source: str, values: dict[str, Any]) -> dict[str, list[Any]]:

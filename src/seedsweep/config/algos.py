@@ -1,11 +1,12 @@
 """Keys under `algo`. Each is described in `conf/algo/`."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from seedsweep.config.values import (
     AnyCase,
+    Arguments,
     Count,
     Fraction,
     ImportPath,
@@ -62,7 +63,7 @@ class NeuralConfig(LearnerConfig):
     precision: Annotated[Literal["float32", "bfloat16"], AnyCase]
     network: ImportPath | None
     agent: ImportPath | None
-    params: dict[str, Any]
+    params: Arguments
 
     @property
     def value_head(self) -> Literal["dueling", "critic"] | None:

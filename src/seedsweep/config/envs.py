@@ -1,11 +1,12 @@
 """Keys under `env`. Each is described in `conf/env/`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from seedsweep.config.values import (
     AnyCase,
+    Arguments,
     Count,
     Fraction,
     NonNegative,
@@ -68,7 +69,7 @@ class CartPoleConfig(_TimedEnv):
 class GymConfig(_TimedEnv):
     kind: Literal["gym"]
     id: str
-    kwargs: dict[str, Any]
+    kwargs: Arguments
     legal_actions: bool
     compiled: bool
 

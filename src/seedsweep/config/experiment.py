@@ -13,6 +13,7 @@ from seedsweep.config.values import AnyCase, Count, Real, Section, Whole
 
 Name = Annotated[str, Field(min_length=1, max_length=500)]
 Overrides = dict[str, Any] | None
+EVERY_ENV = "*"  # stands for all environments among the thresholds
 LABELS = ("env.name", "algo.name")
 
 
@@ -30,7 +31,7 @@ class Search(Section):
 
 
 class ExperimentFile(Section):
-    question: str = ""
+    question: str | None = None
     baseline: str | None = None
     threshold: Real | dict[Name, Real] | None = None
     score_ranges: dict[Name, tuple[Real, Real]] = {}
@@ -65,7 +66,7 @@ class Variant(Section):
 def identity(config: dict[str, Any], code: str) -> dict[str, Any]:
     """What a result depends on. Labels are no part of it."""
     keys = {key: value for key, value in flattened(config).items() if key not in LABELS}
-    return keys | ({"your own code": code} if code else {})
+    return keys | ({"code that the config names": code} if code else {})
 
 
 class Experiment(Section):

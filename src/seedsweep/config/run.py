@@ -12,6 +12,8 @@ from seedsweep.config.values import AnyCase, Count, Fraction, Positive, Section,
 MAX_SEEDS = 100_000
 MAX_EVALUATIONS = 10_000
 DEFAULT_EVALUATIONS = 10
+OPEN_SECTIONS = ("env.kwargs", "eval.env.kwargs", "algo.params")  # whose keys the user chooses
+EMPTIABLE = (*OPEN_SECTIONS, "eval.env")  # where {} is a value
 
 
 class EvalConfig(Section):
@@ -80,13 +82,15 @@ def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 
 def flattened(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested keys as dotted ones."""
+    """Nested keys as dotted ones. The values of the user's own arguments stay whole."""
     flat: dict[str, Any] = {}
     for key, value in tree.items():
-        if isinstance(value, dict):
-            flat |= flattened(value, f"{prefix}{key}.")
+        name = f"{prefix}{key}"
+        is_argument = name.rpartition(".")[0] in OPEN_SECTIONS
+        if isinstance(value, dict) and not is_argument and (value or name not in EMPTIABLE):
+            flat |= flattened(value, f"{name}.")
         else:
-            flat[f"{prefix}{key}"] = value
+            flat[name] = value
     return flat
 
 

@@ -1,5 +1,6 @@
 """Value types that accept numbers and words as people spell them."""
 
+import json
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -22,6 +23,13 @@ def _word(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _savable(value: Any) -> Any:
+    if json.loads(json.dumps(value, default=repr)) != value:
+        raise ValueError("env.kwargs and algo.params are saved as JSON, so their keys must be text")
+    return value
+
+
+Arguments = Annotated[dict[str, Any], BeforeValidator(_savable)]
 AnyCase = BeforeValidator(_word)
 Whole = Annotated[int, BeforeValidator(_number), Field(ge=0, le=MAX_COUNT)]
 Count = Annotated[int, BeforeValidator(_number), Field(ge=1, le=MAX_COUNT)]

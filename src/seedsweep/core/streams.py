@@ -20,6 +20,7 @@ class Purpose(IntEnum):
     EVAL = 1
     REPLAY = 2
     WEIGHTS = 3
+    LOSS = 4
 
 
 def key(seed: int, purpose: Purpose) -> int:

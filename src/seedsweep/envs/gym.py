@@ -23,21 +23,35 @@ def make(config: GymConfig, **options: Any) -> gymnasium.Env[Any, Any]:
     kwargs = {**config.kwargs, **options, "max_episode_steps": -1, "disable_env_checker": True}
     try:
         env = gymnasium.make(name, **kwargs)
+        actions, _ = env.action_space, env.observation_space
     except Exception as error:
         cause = str(error).split(" was raised from the environment creator")[0]
         raise UserError(f"Cannot make env.id={config.id}: {cause}") from error
-    if not isinstance(env.action_space, gymnasium.spaces.Discrete):
+    if not isinstance(actions, gymnasium.spaces.Discrete):
         raise UserError(
-            f"{config.id} has the action space {env.action_space}. "
+            f"{config.id} has the action space {actions}. "
             "seedsweep needs Discrete actions, and cannot learn continuous ones."
         )
     return env.env if isinstance(env, gymnasium.wrappers.OrderEnforcing) else env
 
 
 def registered(name: str) -> str:
+    """The id in the registry's own letter case, with the latest version if it has none."""
     if name in gymnasium.registry:
         return name
-    return next((known for known in gymnasium.registry if known.lower() == name.lower()), name)
+    spellings = {name.lower(), *(f"{name.lower()}-v{version}" for version in range(100))}
+    matches = [spec for spec in gymnasium.registry.values() if spec.id.lower() in spellings]
+    return max(matches, key=lambda spec: spec.version or 0).id if matches else name
+
+
+def first_info(env: gymnasium.Env[Any, Any], config: GymConfig) -> dict[str, Any]:
+    try:
+        _, info = env.reset(seed=0)
+        return dict(info)
+    except Exception as error:
+        raise UserError(
+            f"{config.id}: reset(seed=0) must give (observation, info): {error}"
+        ) from error
 
 
 def registration(env: gymnasium.Env[Any, Any]) -> gymnasium.envs.registration.EnvSpec:

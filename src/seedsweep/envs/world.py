@@ -88,11 +88,13 @@ def _gym(config: GymConfig) -> World:
             features = _slots(picture) if picture else tuple(spaces.features(env.observation_space))
             task = Task(int(env.action_space.n), features, config.legal_actions, picture)  # type: ignore[attr-defined]
             world = World(task, make=functools.partial(gym.make, config))
-        if config.legal_actions and "action_mask" not in env.reset(seed=0)[1]:
+        if config.legal_actions and "action_mask" not in gym.first_info(env, config):
             raise UserError(f"env.legal_actions needs {config.id} to give info['action_mask'].")
         registered = gym.registration(env)
     limit = config.kwargs.get("max_episode_steps", registered.max_episode_steps)
-    task = replace(world.task, time_limit=int(limit) if limit and limit > 0 else None)
+    if not isinstance(limit, int | float | None):
+        raise UserError(f"env.kwargs.max_episode_steps={limit} should be a number.")
+    task = replace(world.task, time_limit=int(limit) if limit and limit >= 1 else None)
     return replace(world, task=task, threshold=registered.reward_threshold)
 
 

@@ -31,8 +31,14 @@ def record(root: Path, experiment: Experiment, asked: list[Variant], **extra: An
         "saved": list({(entry["env"], entry["name"]): entry for entry in earlier + saved}.values()),
     }
     folder.write_manifest(root, manifest | extra)
-    text = yaml.safe_dump(experiment.resolved(), sort_keys=False, allow_unicode=True)
-    atomic.write(root / "config.yaml", text)
+    if "search" in extra:  # under another name, so that a rerun leaves the search's report alone
+        experiment = experiment.model_copy(update={"name": f"{experiment.name}-winners"})
+        write_config(root / "winners.yaml", experiment)
+    write_config(root / "config.yaml", experiment)
+
+
+def write_config(path: Path, experiment: Experiment) -> None:
+    atomic.write(path, yaml.safe_dump(experiment.resolved(), sort_keys=False, allow_unicode=True))
 
 
 def describer() -> Callable[[Variant], dict[str, Any]]:

@@ -27,6 +27,10 @@ def evaluate(
 ) -> tuple[Results, list[str]]:
     """The results, and lines that describe the policies' behaviour."""
     manifest, plan = folder.read_manifest(source), make_plan(experiment)
+    if "evaluated" in manifest:
+        raise UserError(
+            f"{source} holds an evaluation. Give the folder that trained: {manifest['evaluated']}"
+        )
     origins = [saved["key"] for saved in manifest["variants"]]
     # Where the policies came from is part of what these results are.
     trained_by = folder.file_name("-".join(manifest["code"].values()))
@@ -42,7 +46,12 @@ def evaluate(
     with folder.owning(root, variants):
         described = plan.experiment.model_copy(update={"variants": variants, "name": name})
         smoke = any(saved["config"]["smoke"] for saved in manifest["variants"])
-        record(root, described, variants, command=command, evaluated=str(source), smoke=smoke)
+        edited = any(
+            v.code != saved["code"]
+            for v, saved in zip(plan.experiment.variants, manifest["variants"], strict=True)
+        )
+        notes = {"evaluated": str(source), "smoke": smoke, "edited": edited}
+        record(root, described, variants, command=command, **notes)
         for planned, variant, origin in zip(
             plan.experiment.variants, variants, origins, strict=True
         ):

@@ -2,6 +2,7 @@
 
 import importlib.util
 import math
+import re
 import shutil
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 import loky
 import psutil
 
-from seedsweep.config.experiment import Experiment, Variant
+from seedsweep.config.experiment import EVERY_ENV, Experiment, Variant
 from seedsweep.config.run import Settings
 from seedsweep.envs.world import World
 from seedsweep.errors import UserError, suggestion
@@ -71,10 +72,29 @@ def make_plan(experiment: Experiment) -> Plan:
     name = experiment.name or "-".join([*envs, *algos])
     name += "-smoke" * (variants[0].config.smoke and not name.endswith("-smoke"))
     experiment = experiment.model_copy(update={"variants": variants, "name": name})
+    experiment = experiment.model_copy(update={"baseline": _baseline(experiment)})
+    for env in {*experiment.thresholds, *experiment.score_ranges} - {*envs, EVERY_ENV}:
+        raise UserError(
+            f"In {experiment.file}: {env} is not an environment. {suggestion(env, envs)}"
+        )
     _check_distinct(variants)
     _check_fair(experiment)
     _check_search(experiment)
     return Plan(experiment, worlds, *_capacity(experiment, worlds))
+
+
+def _baseline(experiment: Experiment) -> str | None:
+    """A variant that a grid or multirun has multiplied stands for its first setting."""
+    wanted, names = experiment.baseline, [v.candidate_of or v.name for v in experiment.variants]
+    if wanted is None or wanted in names:
+        return wanted
+    for name in names:
+        if re.match(rf"{re.escape(wanted)} \S+=", name):
+            return name
+    raise UserError(
+        f"In {experiment.file}: the baseline '{wanted}' is not a variant. "
+        + suggestion(wanted, set(names))
+    )
 
 
 def _check_tools(settings: Settings) -> None:
@@ -107,12 +127,6 @@ def _check_distinct(variants: list[Variant]) -> None:
 
 def _check_fair(experiment: Experiment) -> None:
     """An experiment's variants share a budget and a grid, so that they can be compared."""
-    names = {variant.candidate_of or variant.name for variant in experiment.variants}
-    if experiment.baseline is not None and experiment.baseline not in names:
-        raise UserError(
-            f"In {experiment.file}: the baseline '{experiment.baseline}' is not a variant. "
-            + suggestion(experiment.baseline, names)
-        )
     first: dict[str, Variant] = {}
     for variant in experiment.variants:
         own, other = variant.config, first.setdefault(variant.env, variant).config

@@ -1,9 +1,7 @@
 """The checks that need a real environment, and the values that only it can settle."""
 
-import importlib.metadata
+import importlib
 from typing import Any
-
-import gymnasium
 
 from seedsweep.config.algos import (
     A2cConfig,
@@ -17,12 +15,13 @@ from seedsweep.config.envs import AtariConfig, GymConfig
 from seedsweep.config.experiment import Variant
 from seedsweep.config.run import Config, Settings, merged
 from seedsweep.core.binning import Binning
-from seedsweep.core.task import Task, copies
+from seedsweep.core.task import Task, copies, evaluation_cut
 from seedsweep.envs import gym
 from seedsweep.envs import world as worlds
 from seedsweep.envs.mdp import Mdp
 from seedsweep.envs.world import World
 from seedsweep.errors import UserError
+from seedsweep.experiment.sources import sources
 from seedsweep.store import provenance
 
 SMOKE_STEPS = 256
@@ -40,20 +39,23 @@ def prepare(variant: Variant, settings: Settings) -> tuple[Variant, World]:
         module, colon, typed = config.env.id.rpartition(":")
         name = gym.registered(typed) if name == typed else name
         config = _changed(config, {"env": {"id": module + colon + gym.registered(typed)}})
-    config = _changed(config, _smoke(config) if config.smoke else {})
+    evaluated = worlds.build(config.eval_env, config.algo) if config.eval.env else world
+    _check_evaluation(config, world, evaluated)
+    config = _changed(config, _evaluation_threshold(config, evaluated))
+    config = _changed(config, _smoke(config, evaluated.task) if config.smoke else {})
     config = _changed(config, _settled(config, world, settings))
     _check_algorithm(config, world.task)
-    _check_evaluation(config, world)
-    sources = _sources(config, world.task)
-    code = provenance.digest(sources) if sources else ""
-    return variant.changed(env=name, config=config, sources=sources, code=code), world
+    files = sources(config)
+    return variant.changed(
+        env=name, config=config, sources=files, code=provenance.digest(files)
+    ), world
 
 
 def _changed(config: Config, changes: dict[str, Any]) -> Config:
     return Config.model_validate(merged(config.model_dump(), changes))
 
 
-def _smoke(config: Config) -> dict[str, Any]:
+def _smoke(config: Config, task: Task) -> dict[str, Any]:
     algo: dict[str, Any] = {}
     first_update = copies(config)
     match config.algo:
@@ -65,14 +67,10 @@ def _smoke(config: Config) -> dict[str, Any]:
         case ReinforceConfig():
             algo = {"max_rollout": 32}
             first_update *= 32
-    protocol = {"every": None, "episodes": 1, "final_episodes": 1, "max_steps": 50}
     steps = max(SMOKE_STEPS, 2 * first_update)
-    return {
-        "steps": steps,
-        "episodes": None,
-        "algo": algo,
-        "eval": protocol | {"every": steps // 2},
-    }
+    cut = 50 if evaluation_cut(config, task) > 50 else config.eval.max_steps
+    protocol = {"every": steps // 2, "episodes": 1, "final_episodes": 1, "max_steps": cut}
+    return {"steps": steps, "episodes": None, "algo": algo, "eval": protocol}
 
 
 def _settled(config: Config, world: World, settings: Settings) -> dict[str, Any]:
@@ -90,6 +88,15 @@ def _settled(config: Config, world: World, settings: Settings) -> dict[str, Any]
     if isinstance(config.algo, LearnerConfig) and config.algo.clip_rewards is None:
         changes["algo"] = {"clip_rewards": isinstance(config.env, AtariConfig)}
     return changes
+
+
+def _evaluation_threshold(config: Config, evaluated: World) -> dict[str, Any]:
+    """Another game or id brings its own threshold, unless one is given with it."""
+    changes = config.eval.env
+    default = "auto" if changes.keys() & {"id", "game"} else None
+    if changes.get("success", {}).get("min_return", default) != "auto":
+        return {}
+    return {"eval": {"env": {"success": {"min_return": evaluated.threshold}}}}
 
 
 def _device(config: Config, task: Task, settings: Settings) -> str:
@@ -113,6 +120,8 @@ def _check_algorithm(config: Config, task: Task) -> None:
         )
     if isinstance(algo, TabularConfig):
         Binning(algo, task)
+    if isinstance(algo, NeuralConfig) and (algo.network or algo.agent):
+        importlib.import_module("seedsweep.experiment.own_code").check(algo, task)  # needs torch
     reduced = isinstance(algo, NeuralConfig) and algo.precision != "float32" and not algo.network
     if reduced and not task.picture:
         raise UserError("algo.precision is for pictures and your own networks. MLPs use float32.")
@@ -123,8 +132,12 @@ def _check_algorithm(config: Config, task: Task) -> None:
         )
 
 
-def _check_evaluation(config: Config, trained: World) -> None:
-    world = worlds.build(config.eval_env, config.algo) if config.eval.env else trained
+def _check_evaluation(config: Config, trained: World, world: World) -> None:
+    if (cut := config.eval.max_steps) and cut > evaluation_cut(config, world.task):
+        raise UserError(
+            f"eval.max_steps={cut} is past the time limit of {world.task.time_limit}, and can only "
+            f"cut episodes shorter. To let them run longer, set eval.env.max_steps={cut}."
+        )
     if config.eval.starts == "all" and not isinstance(world.dynamics, Mdp):
         raise UserError(
             "eval=all_starts needs a finite environment, such as line_world, frozen_lake or taxi. "
@@ -142,28 +155,3 @@ def _check_evaluation(config: Config, trained: World) -> None:
 def _interface(task: Task) -> tuple[Any, ...]:
     categories = [feature.categories for feature in task.features]
     return task.actions, task.masked, task.picture, task.finite_horizon, categories
-
-
-def _sources(config: Config, task: Task) -> list[str]:
-    """The files of the user's own environment, network and agent."""
-    modules = [name for env in (config.env, config.eval_env) for name in _env_modules(env)]
-    if isinstance(algo := config.algo, NeuralConfig) and (algo.network or algo.agent):
-        importlib.import_module("seedsweep.experiment.own_code").check(algo, task)
-        modules += [path.split(":")[0] for path in (algo.network, algo.agent) if path]
-    return provenance.source_files(modules)
-
-
-def _env_modules(env: Any) -> list[str]:
-    if isinstance(env, AtariConfig):
-        return ["ale_py"]
-    if not isinstance(env, GymConfig):
-        return []
-    module, _, name = env.id.rpartition(":")
-    entry = gymnasium.spec(gym.registered(name)).entry_point
-    home = entry.split(":")[0] if isinstance(entry, str) else getattr(entry, "__module__", "")
-    if not module and home.split(".")[0] not in ("gymnasium", "seedsweep"):
-        raise UserError(
-            f"Workers cannot find {name}, which only this process has registered. "
-            f"Register it in a module, and use env.id=that_module:{name}."
-        )
-    return [name for name in (module, home) if name]

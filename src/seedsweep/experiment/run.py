@@ -14,7 +14,7 @@ from seedsweep.experiment import search
 from seedsweep.experiment.describe import record
 from seedsweep.experiment.plan import Plan
 from seedsweep.experiment.train import await_earlier_jobs, say, train
-from seedsweep.store import atomic, folder
+from seedsweep.store import folder
 from seedsweep.sweep.signals import STOP_SIGNALS, catching
 
 if TYPE_CHECKING:  # pandas and Matplotlib are imported later, while the workers train
@@ -81,7 +81,6 @@ def run(plan: Plan, command: str, context: Any = None) -> Outcome:
                 experiment = experiment.model_copy(update={"variants": winners})
                 found = {"search": experiment.search.model_dump() | {"candidates": rows}}
                 record(root, experiment, asked, **extra, **found)
-                atomic.write(root / "winners.yaml", (root / "config.yaml").read_bytes())
         else:
             record(root, experiment, asked, **extra)
         if not signals:

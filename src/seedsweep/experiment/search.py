@@ -25,7 +25,9 @@ def scores(root: Path, experiment: Experiment) -> list[dict[str, Any]]:
             finished = [value for value in values if value is not None]
             mean = statistics.fmean(finished) if len(finished) == len(values) else None
             names = {"env": candidate.env, "variant": candidate.candidate_of, "key": candidate.key}
-            rows.append(names | {"settings": candidate.searched, "scores": values, "mean": mean})
+            failure = next((result.failure for result in results if result.failure), None)
+            found = {"scores": values, "mean": mean, "failure": failure}
+            rows.append(names | {"settings": candidate.searched} | found)
     return rows
 
 
@@ -39,7 +41,8 @@ def winners(experiment: Experiment, rows: list[dict[str, Any]]) -> list[Variant]
     for (env, name), candidates in rivals.items():
         sound = [c for c in candidates if not c.candidate_of or means[c.key] is not None]
         if not sound:
-            raise UserError(f"Every setting of {name} had a failed seed in {env}, so none can win.")
+            cause = next(row["failure"] for row in rows if row["key"] == candidates[0].key)
+            raise UserError(f"Every setting of {name} had a failed seed in {env}. First: {cause}")
         best = max(sound, key=lambda candidate: means.get(candidate.key, 0))
         chosen.append(best.changed(name=name, candidate_of=None))
     return chosen

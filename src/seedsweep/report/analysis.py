@@ -33,7 +33,8 @@ def comparison_table(results: Results) -> Table:
     for (entry, baseline), test, p_value in zip(pairs, tests, adjusted, strict=True):
         verdict = "better" if test.difference.centre > 0 else "worse"
         verdict = verdict if p_value < ALPHA else "cannot tell"
-        verdict += " (other budget)" * (entry.budget != baseline.budget)
+        for what, condition in entry.conditions.items():
+            verdict += f" (other {what})" * (condition != baseline.conditions[what])
         verdict += " (seeds missing)" * any(
             len(e.finished) < len(e.seeds) for e in (entry, baseline)
         )
@@ -50,7 +51,9 @@ def comparison_table(results: Results) -> Table:
 
 def efficiency_table(results: Results) -> Table:
     rows = []
-    for entry in (entry for entry in results.entries if entry.finished):
+    for entry in results.entries:
+        if not entry.finished or len(entry.curve("eval_at")[0]) < 2:
+            continue  # one evaluation is no curve
         cells = ["", ""]
         if entry.solved is not None:
             steps = entry.steps_to_solve()

@@ -23,8 +23,7 @@ def _protocol(entry: Entry) -> list[str]:
     actions = f"ε-greedy, ε = {protocol['epsilon']}" if protocol["epsilon"] else protocol["policy"]
     starts = "from each start state" if protocol["starts"] == "all" else "from held-out reset seeds"
     episodes = f"{protocol['final_episodes']} final, {protocol['episodes']} periodic, {starts}"
-    changes = ", ".join(f"{key}={value}" for key, value in flattened(protocol["env"]).items())
-    return [entry.budget, actions, episodes, changes or "none"]
+    return [entry.budget, actions, episodes, entry.changes or "none"]
 
 
 def protocol_table(results: Results) -> Table:

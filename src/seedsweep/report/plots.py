@@ -67,12 +67,13 @@ def _grid(rows: int, columns: int, legend: list[str]) -> tuple[Figure, Any]:
     return figure, figure.subplots(rows, columns, squeeze=False, gridspec_kw=margins)
 
 
-def _legend(figure: Figure, lines: dict[str, Any]) -> None:
+def _legend(figure: Figure, lines: dict[str, Any], missing_seeds: int) -> None:
     names = list(lines)[:MOST_IN_LEGEND]
     # Labels are set afterwards: Matplotlib drops those that start with an underscore.
     legend = figure.legend(
         [lines[n] for n in names], ["x"] * len(names), loc="center right", frameon=False
     )
+    legend.set_title(f"{missing_seeds} seeds left out" if missing_seeds else "")
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set_text(name if len(name) <= 60 else f"{name[:28]}...{name[-29:]}")
 
@@ -131,7 +132,7 @@ def curves(results: Results) -> Figure | None:
             row[1].set_ylim(-0.03, 1.03)
         elif len(row) > 1:
             row[1].set_axis_off()
-    _legend(figure, lines)
+    _legend(figure, lines, results.missing_seeds)
     return figure
 
 
@@ -146,5 +147,5 @@ def profiles(results: Results) -> Figure | None:
         shares = statistics.profile(parts, levels)
         [lines[name]] = axes.plot(levels, shares, markersize=3.5, markevery=30, **look[name])
     axes.set(xlabel="normalised return", ylabel="share of seeds above it", ylim=(-0.03, 1.03))
-    _legend(figure, lines)
+    _legend(figure, lines, results.missing_seeds)
     return figure

@@ -14,8 +14,7 @@ from seedsweep.report.page import page
 from seedsweep.report.results import Results, read
 from seedsweep.report.summary import summary_table
 from seedsweep.store import atomic, folder
-from seedsweep.store.rows import as_text, join_episodes
-from seedsweep.store.seeds import SeedFolder
+from seedsweep.store.rows import as_text
 
 
 def publish(root: Path, owner: bool = False, baseline: str | None = None) -> Results:
@@ -24,12 +23,8 @@ def publish(root: Path, owner: bool = False, baseline: str | None = None) -> Res
     with filelock.FileLock(root / ".report.lock"):
         results = with_baseline(read(root), baseline)
         started = time.perf_counter()
-        parts = (
-            (entry.env, entry.name, seed, SeedFolder(root, entry.saved["key"], seed).rows)
-            for entry in results.entries
-            for seed in entry.finished
-        )
-        join_episodes(root / "episodes.csv", parts)
+        with atomic.replacing(root / "episodes.csv") as out:
+            results.write_episodes(out)
         write_tables(results, root)
         if owner:
             _record_seeds(results, time.perf_counter() - started)
@@ -72,6 +67,10 @@ def all_tables(results: Results) -> list[Table]:
         *(analysis.efficiency_table, analysis.spread_table, analysis.value_table),
     )
     tables = [make(results) for make in makers] + card.search_tables(results)
+    for table in tables[1:] if results.missing_seeds else ():
+        table.notes.append(
+            f"PARTIAL: {results.missing_seeds} failed or unfinished seeds are left out."
+        )
     return [table for table in tables if table.rows]
 
 

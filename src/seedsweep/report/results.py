@@ -1,20 +1,22 @@
 """A saved folder, read into one `Entry` per environment and variant."""
 
+import io
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 
+from seedsweep.config.experiment import EVERY_ENV
 from seedsweep.config.run import flattened, merged
 from seedsweep.core.records import Array
 from seedsweep.errors import UserError
 from seedsweep.report.statistics import mean_interval
 from seedsweep.store.folder import Manifest, read_manifest
-from seedsweep.store.rows import as_text
+from seedsweep.store.rows import as_text, join_episodes
 from seedsweep.store.seeds import SeedFolder, SeedResult
 
 METRICS = {"mean_return": (), "success_rate": (0, 1), "mean_length": (1,)}  # with their bounds
@@ -46,6 +48,23 @@ class Entry:
     @property
     def budget(self) -> str:
         return f"{self.config[self.unit]:,} {self.unit}"
+
+    @property
+    def changes(self) -> str:
+        """How the evaluation's environment differs from the training one."""
+        changed = flattened(self.config["eval"]["env"])
+        return ", ".join(f"env.{key}={value}" for key, value in changed.items())
+
+    @property
+    def conditions(self) -> dict[str, Any]:
+        """What two entries must share for their scores to be on equal terms."""
+        protocol = self.config["eval"]
+        return {
+            "budget": self.budget,
+            "environment": merged(self.config["env"], protocol["env"])
+            | {"name": "", "success": ""},
+            "protocol": [protocol[key] for key in ("policy", "epsilon", "starts", "max_steps")],
+        }
 
     @cached_property
     def finished(self) -> dict[int, SeedResult]:
@@ -130,13 +149,22 @@ class Results:
 
     @property
     def is_complete(self) -> bool:
-        done = all(len(entry.finished) == len(entry.seeds) for entry in self.entries)
-        return done and not self.manifest.get("searching") and not self.failed_candidates
+        return not (self.missing_seeds or self.is_searching or self.failed_candidates)
+
+    @property
+    def missing_seeds(self) -> int:
+        return sum(len(entry.seeds) - len(entry.finished) for entry in self.entries)
+
+    @property
+    def is_searching(self) -> bool:
+        return any(manifest.get("searching") for manifest in self.manifests.values())
 
     @property
     def failed_candidates(self) -> list[dict[str, Any]]:
-        candidates = self.manifest.get("search", {}).get("candidates", [])
-        return [candidate for candidate in candidates if candidate["mean"] is None]
+        searches = [
+            manifest["search"] for manifest in self.manifests.values() if "search" in manifest
+        ]
+        return [row for search in searches for row in search["candidates"] if row["mean"] is None]
 
     @cached_property
     def by_env(self) -> dict[str, list[Entry]]:
@@ -155,9 +183,20 @@ class Results:
         frame = pd.DataFrame([row for entry in self.entries for row in entry.evaluation_rows()])
         return frame.reindex(columns=list(dict.fromkeys([*EVALUATION_COLUMNS, *frame.columns])))
 
+    def write_episodes(self, out: BinaryIO) -> None:
+        parts = (
+            (entry.env, entry.name, seed, SeedFolder(entry.root, entry.saved["key"], seed).rows)
+            for entry in self.entries
+            for seed in entry.finished
+        )
+        join_episodes(out, parts)
+
     @cached_property
     def episodes(self) -> pd.DataFrame:
-        frame = pd.read_csv(self.path / "episodes.csv", dtype={"env": str, "variant": str})
+        text = io.BytesIO()
+        self.write_episodes(text)
+        text.seek(0)
+        frame = pd.read_csv(text, dtype={"env": str, "variant": str})
         names = {as_text(name): name for entry in self.entries for name in (entry.env, entry.name)}
         return frame.assign(env=frame["env"].map(names), variant=frame["variant"].map(names))
 
@@ -186,7 +225,8 @@ def _entry(root: Path, manifest: Manifest, saved: dict[str, Any]) -> Entry:
             )
     config = saved["config"]
     rule = merged(config["env"], config["eval"]["env"])["success"]
-    threshold = manifest["thresholds"].get(saved["env"], rule["min_return"])
+    given = manifest["thresholds"]
+    threshold = given.get(saved["env"], given.get(EVERY_ENV, rule["min_return"]))
     code = " ".join([*manifest["code"].values(), saved["code"]]).strip()
     return Entry(saved["env"], saved["name"], root, saved | {"all_code": code}, seeds, threshold)
 

@@ -8,6 +8,7 @@ from seedsweep.report.results import METRICS, Entry, Results
 from seedsweep.report.statistics import Interval
 
 MOST_FAILURES = 5
+EDITED = "WARNING: the environment's, network's or agent's code was edited after training."
 
 
 def summary_table(results: Results) -> Table:
@@ -32,16 +33,20 @@ def _row(entry: Entry, decimals: list[int]) -> list[str]:
         interval(Interval(*(summary[metric + end] for end in ("", "_low", "_high"))), places)
         for metric, places in zip(METRICS, decimals, strict=True)
     ]
-    flag = "*" * (summary["mean_return_low"] == summary["mean_return_high"])
+    cells = [cell + "*" * _has_no_width(entry, m) for cell, m in zip(cells, METRICS, strict=True)]
     solved = "" if summary["solved_seeds"] is None else f"{summary['solved_seeds']}/{finished}"
     states = entry.final("states_met").mean() if finished else None
     continuous = not entry.saved.get("exact")
     return [
         *(entry.env, entry.name, f"{finished} of {len(entry.seeds)}"),
-        *(number(summary["env_steps"], 0), cells[0] + flag, *cells[1:], solved),
+        *(number(summary["env_steps"], 0), *cells, solved),
         *(number(summary.get("frames"), 0), number(summary.get("human_normalised"))),
         number(states, 0) * continuous,
     ]
+
+
+def _has_no_width(entry: Entry, metric: str) -> bool:
+    return bool(entry.summary[f"{metric}_low"] == entry.summary[f"{metric}_high"])
 
 
 def exact_rows(entries: list[Entry]) -> dict[str, dict[str, Any]]:
@@ -62,7 +67,9 @@ def warnings(results: Results) -> Iterator[str]:
         e.config["smoke"] for e in entries
     ):
         yield "Smoke run: this checks execution, not convergence."
-    if results.manifest.get("searching"):
+    if any(manifest.get("edited") for manifest in results.manifests.values()):
+        yield EDITED
+    if results.is_searching:
         yield "PARTIAL: the search is not over. These are validation seeds, not results."
     if unfinished := sum(entry.count("unfinished") for entry in entries):
         yield f"PARTIAL: {unfinished} seeds are unfinished, and left out of the means."
@@ -99,7 +106,13 @@ def _legend(results: Results) -> Iterator[str]:
     )
     solved = f" Solved: {'; '.join(rules)}." if rules else ""
     yield f"Means over seeds, with 95% t intervals.{solved}"
-    if any(e.summary["mean_return_low"] == e.summary["mean_return_high"] for e in results.entries):
+    if any(_has_no_width(entry, metric) for entry in results.entries for metric in METRICS):
         yield "* Zero width: every seed scored the same, which does not rule out rarer failures."
+    for env, entries in results.by_env.items():
+        for change in dict.fromkeys(
+            e.changes for e in entries if e.changes and e.changes not in e.name
+        ):
+            names = ", ".join(entry.name for entry in entries if entry.changes == change)
+            yield f"Evaluated with {change} in {env}: {names}."
     if "human_normalised" in results.summary:
         yield "Human and random Atari scores: Wang et al. 2016 and Mnih et al. 2015, no-op starts."

@@ -20,10 +20,9 @@ RECORDED = (*NUMERICAL, "seedsweep", "ale-py", "hydra-core", "scipy", "pandas")
 
 
 def digest(paths: Iterable[Path | str]) -> str:
-    hashed = hashlib.sha256()
-    for path in paths:
-        hashed.update(hashlib.sha256(Path(path).read_bytes().replace(b"\r\n", b"\n")).digest())
-    return hashed.hexdigest()[:16]
+    """A hash of the files' contents, or nothing if there are none."""
+    parts = [hashlib.sha256(Path(p).read_bytes().replace(b"\r\n", b"\n")).digest() for p in paths]
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:16] if parts else ""
 
 
 @functools.cache

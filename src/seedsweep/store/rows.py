@@ -4,14 +4,13 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow
 import pyarrow.csv
 
 from seedsweep.core.records import Array
-from seedsweep.store import atomic
 
 EPISODE_HEADER = (
     b"env,variant,seed,phase,env_steps,episode,episode_return,episode_length,success,truncated\n"
@@ -60,14 +59,13 @@ def _flags(parts: Sequence[Array | None], lengths: list[int]) -> Any:
     )
 
 
-def join_episodes(path: Path, parts: Iterable[tuple[str, str, int, Path]]) -> None:
+def join_episodes(out: BinaryIO, parts: Iterable[tuple[str, str, int, Path]]) -> None:
     """Write episodes.csv from (env, variant, seed, rows file), in constant memory."""
-    with atomic.replacing(path) as out:
-        out.write(EPISODE_HEADER)
-        for env, variant, seed, rows in parts:
-            line = io.StringIO()
-            csv.writer(line, lineterminator=",").writerow([as_text(env), as_text(variant), seed])
-            prefix = line.getvalue().encode()
-            with rows.open("rb") as stream:
-                while chunk := stream.read(_CHUNK) + stream.readline():
-                    out.writelines((prefix, chunk[:-1].replace(b"\n", b"\n" + prefix), b"\n"))
+    out.write(EPISODE_HEADER)
+    for env, variant, seed, rows in parts:
+        line = io.StringIO()
+        csv.writer(line, lineterminator=",").writerow([as_text(env), as_text(variant), seed])
+        prefix = line.getvalue().encode()
+        with rows.open("rb") as stream:
+            while chunk := stream.read(_CHUNK) + stream.readline():
+                out.writelines((prefix, chunk[:-1].replace(b"\n", b"\n" + prefix), b"\n"))

@@ -48,7 +48,7 @@ class Recorder:
                 self._end(index, failure)
 
     def checkpoint(self) -> None:
-        for event in self.trainer.collect():
+        for event in self.trainer.settle():
             self.take(event)
         self._count_time()
         for index in np.flatnonzero(self.trainer.clocks["live"]).tolist():

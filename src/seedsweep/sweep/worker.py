@@ -61,4 +61,4 @@ def prepare_torch(threads: int) -> None:
 @functools.cache
 def _own_code(*sources: str) -> str:
     """As it was when this process first imported it."""
-    return provenance.digest(sources) if sources else ""
+    return provenance.digest(sources)

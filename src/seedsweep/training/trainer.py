@@ -82,12 +82,16 @@ class Trainer:
                     agent.update(due)
                 yield None
             elif clocks["logged"].any():
-                yield from self.collect()
+                yield from self._collect()
             else:
                 return
 
-    def collect(self) -> Iterator[Event]:
-        """Hand over the training episodes logged so far."""
+    def settle(self) -> Iterator[Event]:
+        """Hand over all that is pending, so that a checkpoint holds sound seeds and no more."""
+        yield from self._collect()
+        yield from self._end_failures()
+
+    def _collect(self) -> Iterator[Event]:
         for index in np.flatnonzero(self.clocks["logged"]).tolist():
             records = self.player.arena.log[index, : self.clocks["logged"][index]].copy()
             self.clocks["logged"][index] = 0
