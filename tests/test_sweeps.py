@@ -1,5 +1,6 @@
 """Folders, reuse and failures."""
 
+import functools
 import json
 import shutil
 import sys
@@ -74,7 +75,7 @@ def test_an_explicit_folder_that_holds_something_else_is_refused(monkeypatch, ch
     before = snapshot("run")
     if change == "code":
         edited, change = provenance.code() | {"seedsweep source": "edited"}, ""
-        monkeypatch.setattr(provenance, "code", lambda: edited)
+        monkeypatch.setattr(provenance, "code", functools.cache(lambda: edited))
     with pytest.raises(UserError, match=r"holds something else(.|\n)* there, .* now"):
         sweep(f"{QUICK} seeds=1 out=run {change}")
     assert snapshot("run") == before

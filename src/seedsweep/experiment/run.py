@@ -17,7 +17,7 @@ from seedsweep.experiment.train import await_earlier_jobs, say, train
 from seedsweep.store import folder
 from seedsweep.sweep.signals import STOP_SIGNALS, catching
 
-if TYPE_CHECKING:  # pandas and Matplotlib are imported later, while the workers train
+if TYPE_CHECKING:  # pandas and Matplotlib are imported later, while the workers start
     from seedsweep.report.results import Results
 
 

@@ -57,17 +57,13 @@ def train(
         return
     work = WorkFolder(root)
     work.open()
+    importlib.import_module("seedsweep.report.publish")  # while the fork server imports torch
     progress = Progress(work, count)
-
-    def on_poll() -> None:
-        progress.refresh()
-        importlib.import_module("seedsweep.report.publish")  # while the workers are busy
-
     try:
         if settings.executor == "slurm":
-            slurm.run_slurm(jobs, settings.slurm, signals, on_poll)
+            slurm.run_slurm(jobs, settings.slurm, signals, progress.refresh)
         else:
-            local.run_local(jobs, plan.workers, context, signals, on_poll)
+            local.run_local(jobs, plan.workers, context, signals, progress.refresh)
         work.close()
     finally:
         progress.close()

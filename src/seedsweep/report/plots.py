@@ -6,6 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 import matplotlib
+import matplotlib.backends.backend_agg  # now, and not once the user is waiting for the table
+import matplotlib.backends.backend_pdf
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # its submodules load on first use, and scipy.stats is slow to
+import scipy.special  # scipy.stats is slow to import, so it is left to load on first use
 
 from seedsweep.core.records import Array
 
