@@ -25,6 +25,8 @@ LAYER = np.dtype(
         ("bias", "i8"),
         ("source", "i8"),  # offsets into a block's activations; the input is at 0
         ("target", "i8"),
+        ("source_pitch", "i8"),  # from one row of activations to the next
+        ("target_pitch", "i8"),
         ("activation", "i8"),
         ("column", "i8"),  # where a tower's last layer goes in the outputs; -1 for hidden ones
     ]
@@ -93,7 +95,7 @@ def _forward(
     acting: bool,
 ) -> None:
     """Run one seed's valid rows. A tape of one block is reused; a longer one keeps them all."""
-    parameters, size, stride = mlp.parameters[seed], len(mlp.scratch), mlp.layers[0].input_stride
+    parameters, size, stride = mlp.parameters[seed], len(mlp.scratch), mlp.layers[0].source_pitch
     first, offset = 0, 0
     while first < len(valid):
         end, rows = _next_block(valid, first)
@@ -105,21 +107,23 @@ def _forward(
         for index in range(len(mlp.layers)):
             layer = mlp.layers[index]
             multiply(
-                matrix(block, layer.source, layer.input_stride, 1),
+                matrix(block, layer.source, layer.source_pitch, 1),
                 matrix(parameters, layer.weights, layer.stride, 1),
                 matrix(parameters, layer.bias, 0, 1),
-                matrix(block, layer.target, layer.stride, 1),
+                matrix(block, layer.target, layer.target_pitch, 1),
                 (rows, layer.inputs, layer.stride),
             )
             if layer.column < 0:
-                activate(block[layer.target : layer.target + rows * layer.stride], layer.activation)
+                activate(
+                    block[layer.target : layer.target + rows * layer.target_pitch], layer.activation
+                )
                 continue
             at = layer.target
             for row in range(first, end):
                 if valid[row]:
                     count = min(layer.outputs, outputs.shape[1] - layer.column)
                     copy_row(block, at, outputs[row], layer.column, count)
-                    at += layer.stride
+                    at += layer.target_pitch
             if acting:
                 break
         first, offset = end, offset + size if offset + size < len(tape) else 0
@@ -138,21 +142,21 @@ def _backward_layer(
     layer: Record, parameters: Array, block: Array, deltas: Array, tape: Tape, rows: int, add: bool
 ) -> None:
     """Turn the gradient at a layer's output into those of its parameters and its input."""
-    delta, zero = matrix(deltas, layer.target, layer.stride, 1), matrix(tape.zeros, 0, 0, 1)
+    delta, zero = matrix(deltas, layer.target, layer.target_pitch, 1), matrix(tape.zeros, 0, 0, 1)
     weights = matrix(tape.gradient, layer.weights, layer.stride, 1)
     bias = matrix(tape.gradient, layer.bias, 0, 1)
-    inputs = matrix(block, layer.source, 1, layer.input_stride)
+    inputs = matrix(block, layer.source, 1, layer.source_pitch)
     multiply(inputs, delta, weights if add else zero, weights, (layer.inputs, rows, layer.stride))
     ones = matrix(tape.zeros, len(tape.zeros) - 1, 0, 0)
     multiply(ones, delta, bias if add else zero, bias, (1, rows, layer.stride))
     if layer.source == 0:
         return
-    width = layer.input_stride
-    flipped = matrix(tape.transposed, 0, width, 1)
+    width, pitch = layer.input_stride, layer.source_pitch
+    flipped = matrix(tape.transposed, 0, pitch, 1)
     transpose(matrix(parameters, layer.weights, layer.stride, 1), flipped, width, layer.stride)
-    below = matrix(deltas, layer.source, width, 1)
+    below = matrix(deltas, layer.source, pitch, 1)
     multiply(delta, flipped, zero, below, (rows, layer.outputs, width))
-    span = slice(layer.source, layer.source + rows * width)
+    span = slice(layer.source, layer.source + rows * pitch)
     activation_gradient(deltas[span], block[span], layer.activation)
 
 
@@ -196,7 +200,7 @@ def backward_and_step(
 @inline
 def _place(layer: Record, gradients: Array, valid: Array, share: np.float32, deltas: Array) -> None:
     """Lay a tower's output gradients out as its last layer's padded rows."""
-    padded = deltas[layer.target : layer.target + BLOCK * layer.stride]
+    padded = deltas[layer.target : layer.target + BLOCK * layer.target_pitch]
     for index in range(len(padded)):
         padded[index] = 0
     at = 0
@@ -204,4 +208,4 @@ def _place(layer: Record, gradients: Array, valid: Array, share: np.float32, del
         if valid[row]:
             for output in range(layer.outputs):
                 padded[np.uint64(at + output)] = gradients[row, layer.column + output] * share
-            at += layer.stride
+            at += layer.target_pitch

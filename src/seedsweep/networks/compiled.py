@@ -32,7 +32,7 @@ class CompiledMlp(Network):
             moments=self.moments.numpy(),
             losses=self.losses.numpy(),
             gradient=_aligned(layout.size),
-            transposed=_aligned((layers["input_stride"] * layers["stride"]).max()),
+            transposed=_aligned((layers["source_pitch"] * layers["stride"]).max()),
             zeros=zeros,
         )
         self._outputs: Tensor | None = None

@@ -18,13 +18,18 @@ def padded(count: int, multiple: int = ALIGN) -> int:
     return -(-count // multiple) * multiple
 
 
+def _pitch(width: int) -> int:
+    """Rows that lie a large power of two apart would all fall in the same few cache sets."""
+    return padded(width) + ALIGN * (padded(width) % 128 == 0)
+
+
 class Layout:
     """A critic has a tower of its own. A dueling value shares the hidden layers."""
 
     def __init__(self, config: NeuralConfig, task: Task, heads: Heads) -> None:
         towers = [heads.actions, 1] if heads.value == "critic" else [heads.outputs]
         activation = RELU if config.activation == "relu" else TANH
-        self.size, self.block_size = 0, BLOCK * padded(task.inputs)
+        self.size, self.block_size = 0, BLOCK * _pitch(task.inputs)
         layers = []
         for tower, outputs in enumerate(towers):
             source = 0
@@ -33,10 +38,10 @@ class Layout:
                 # Layers that pass a gradient down are transposed in whole blocks.
                 bias = self.size + (input_stride if depth else shape[0]) * stride
                 column = sum(towers[:tower]) if depth == len(config.hidden) else -1
-                offsets = (self.size, bias, source, self.block_size)
+                offsets = (self.size, bias, source, self.block_size, *map(_pitch, shape))
                 layers.append((*shape, input_stride, stride, *offsets, activation, column))
                 self.size, source = bias + stride, self.block_size
-                self.block_size += BLOCK * stride
+                self.block_size += BLOCK * _pitch(shape[1])
         self.layers = np.array(layers, LAYER)
         self.size = padded(self.size, 64)
 

@@ -64,8 +64,8 @@ def join_episodes(out: BinaryIO, parts: Iterable[tuple[str, str, int, Path]]) ->
     out.write(EPISODE_HEADER)
     for env, variant, seed, rows in parts:
         line = io.StringIO()
-        csv.writer(line, lineterminator=",").writerow([as_text(env), as_text(variant), seed])
-        prefix = line.getvalue().encode()
+        csv.writer(line).writerow([as_text(env), as_text(variant), seed, ""])
+        prefix = line.getvalue().rstrip().encode()
         with rows.open("rb") as stream:
             while chunk := stream.read(_CHUNK) + stream.readline():
                 out.writelines((prefix, chunk[:-1].replace(b"\n", b"\n" + prefix), b"\n"))
