@@ -37,7 +37,8 @@ def run(command: list[str], cores: int = 1, memory: bool = True) -> tuple[str, f
             with contextlib.suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_full_info().pss for member in family))
-            time.sleep(0.1)
+            with contextlib.suppress(psutil.TimeoutExpired):
+                process.wait(1)  # reading memory stalls the process, so do it seldom
         status, seconds = process.wait(), time.perf_counter() - start
         output.seek(0)
         if status:

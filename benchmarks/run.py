@@ -1,12 +1,13 @@
 """Time seedsweep beside its peers, and print each ratio beside its target."""
 
 import argparse
-import functools
 import os
+import statistics
 import sys
 import tempfile
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 from unittest import mock
 
 import measure
@@ -20,10 +21,10 @@ POLE = f"env=cartpole {DQN}"
 A2C = "algo=a2c algo.num_envs=8 algo.rollout_steps=5 algo.entropy_weight=0.01"
 PONG = f"env=atari env.protocol=nature seeds=1 {BARE}"
 WORK = {
-    "dqn": f"{POLE} seeds=32 steps=6e4",
+    "dqn": f"{POLE} seeds=32 steps=5e4",
     "dqn, one seed": f"{POLE} seeds=1 steps=1e5",
-    "double": f"{POLE} algo=double_dqn seeds=32 steps=3e4",
-    "dueling": f"{POLE} algo=dueling_dqn seeds=32 steps=3e4",
+    "double": f"{POLE} algo=double_dqn seeds=32 steps=5e4",
+    "dueling": f"{POLE} algo=dueling_dqn seeds=32 steps=5e4",
     "dqn 256-256": f"{POLE} algo.hidden=[256,256] seeds=8 steps=1e4",
     "a2c": f"env=cartpole {BARE} {A2C} seeds=32 steps=2e5",
     "reinforce": f"env=cartpole {BARE} algo=reinforce seeds=32 steps=2e5",
@@ -44,70 +45,78 @@ def flops(hidden: list[int], batch: int = 64, outputs: int = 2, passes: int = 4)
 
 
 class Bench:
-    def __init__(self, peers: str, repeats: int) -> None:
-        self.python, self.repeats, self.timings = peers, repeats, {}
+    def __init__(self, peers: str) -> None:
+        self.python, self.timings = peers, {}
         self.peak = float(
             measure.run([sys.executable, str(Path(__file__).with_name("peak.py"))])[0]
         )
 
     def timed(self, name: str, once) -> Timing:
-        if name not in self.timings:
-            print(f"Timing {name}...", file=sys.stderr, flush=True)
-            self.timings[name] = measure.median([once() for _ in range(self.repeats)])
-        return self.timings[name]
+        print(f"Timing {name}...", file=sys.stderr, flush=True)
+        self.timings.setdefault(name, []).append(timing := once())
+        return timing
 
     def ours(self, name: str, overrides: str = "", **options) -> Timing:
         return self.timed(name, lambda: measure.ours(overrides or WORK[name], **options))
 
     def peer(self, name: str) -> Timing:
-        return self.timed(name, functools.partial(measure.peer, self.python, name))
+        return self.timed(name, lambda: measure.peer(self.python, name))
 
     def share(self, timing: Timing, per_step: float) -> float:
         return timing.rate * per_step / (self.peak * 1e9)
 
 
-def row(what: str, value: float, target: float | None = None, most: bool = False) -> list[str]:
+class Ratio(NamedTuple):
+    what: str
+    value: float
+    target: float | None = None
+    at_most: bool = False
+
+
+def summarised(repeats: tuple[Ratio, ...]) -> list[str]:
+    what, _, target, at_most = repeats[0]
+    values = [ratio.value for ratio in repeats]
+    median = statistics.median(values)
+    cells = [what, f"{median:.2f}", f"{min(values):.2f} to {max(values):.2f}"]
     if target is None:
-        return [what, f"{value:.2f}", "", ""]
-    met = value <= target if most else value >= target
-    return [
-        what,
-        f"{value:.2f}",
-        f"{'<=' if most else '>='} {target:.3g}",
-        "met" if met else "MISSED",
-    ]
+        return [*cells, "", ""]
+    met = median <= target if at_most else median >= target
+    return [*cells, f"{'<=' if at_most else '>='} {target:.3g}", "met" if met else "MISSED"]
 
 
 def against_peers(bench: Bench):
-    for name, peer, target in [
-        ("dqn", "rejax_dqn", 2),
-        ("dqn", "sb3_dqn", None),
-        ("dqn, one seed", "sb3_dqn", 10),
-        ("a2c", "sb3_a2c", 50),
-        ("tabular_q", "plain_q_learning", 50),
-        ("dqn, acrobot", "acrobot_alone", 0.75),
-    ]:
-        yield row(f"{name} / {peer}", bench.ours(name).rate / bench.peer(peer).rate, target)
-    yield row("reinforce / a2c", bench.ours("reinforce").rate / bench.ours("a2c").rate, 1)
+    dqn = bench.ours("dqn").rate
+    yield Ratio("dqn / rejax_dqn", dqn / bench.peer("rejax_dqn").rate, 2)
+    sb3 = bench.peer("sb3_dqn").rate
+    yield Ratio("dqn / sb3_dqn", dqn / sb3)
+    yield Ratio("dqn, one seed / sb3_dqn", bench.ours("dqn, one seed").rate / sb3, 10)
+    peer, a2c = bench.peer("sb3_a2c").rate, bench.ours("a2c").rate
+    yield Ratio("a2c / sb3_a2c", a2c / peer, 50)
+    yield Ratio("reinforce / a2c", bench.ours("reinforce").rate / a2c, 1)
+    yield paired(bench, "tabular_q", "plain_q_learning", 50)
+    yield paired(bench, "dqn, acrobot", "acrobot_alone", 0.75)
+
+
+def paired(bench: Bench, name: str, peer: str, target: float) -> Ratio:
+    return Ratio(f"{name} / {peer}", bench.ours(name).rate / bench.peer(peer).rate, target)
 
 
 def atari(bench: Bench):
-    for name, peer, target in [
-        ("dqn, pong", "sb3_dqn_pong", 2),
-        ("a2c, pong", "sb3_a2c_pong", 1.5),
-    ]:
-        yield row(f"{name} / {peer}", bench.ours(name).rate / bench.peer(peer).rate, target)
+    yield paired(bench, "dqn, pong", "sb3_dqn_pong", 2)
+    yield paired(bench, "a2c, pong", "sb3_a2c_pong", 1.5)
 
 
 def arithmetic(bench: Bench):
-    plain = flops([64, 64])
+    plain, dqn = flops([64, 64]), bench.ours("dqn")
     for name, own in (
         ("double", flops([64, 64], passes=5)),
         ("dueling", flops([64, 64], outputs=3)),
     ):
-        yield row(f"{name} / dqn", bench.ours(name).rate / bench.ours("dqn").rate, plain / own)
-    yield row("dqn / peak", bench.share(bench.ours("dqn"), plain))
-    yield row("dqn 256-256 / peak", bench.share(bench.ours("dqn 256-256"), flops([256, 256])), 0.6)
+        yield Ratio(f"{name} / dqn", bench.ours(name).rate / dqn.rate, plain / own)
+    yield Ratio("dqn / peak", bench.share(dqn, plain))
+    yield Ratio(
+        "dqn 256-256 / peak", bench.share(bench.ours("dqn 256-256"), flops([256, 256])), 0.6
+    )
 
 
 def shapes(bench: Bench):
@@ -115,7 +124,7 @@ def shapes(bench: Bench):
         name = f"dqn {'-'.join(map(str, hidden))}, batch {batch}, {seeds} seeds"
         keys = f"algo.hidden={str(hidden).replace(' ', '')} algo.batch_size={batch} seeds={seeds}"
         timing = bench.ours(name, f"{POLE} {keys} steps={400_000 // seeds}")
-        yield row(f"{name} / peak", bench.share(timing, flops(hidden, batch)))
+        yield Ratio(f"{name} / peak", bench.share(timing, flops(hidden, batch)))
 
 
 def whole_command(bench: Bench):
@@ -123,7 +132,7 @@ def whole_command(bench: Bench):
         return Timing(0, *measure.run([sys.executable, "-c", "import torch"], 2, False)[1:])
 
     lesson = bench.ours("100 seeds of the lesson, 2 cores", "seeds=100", cores=2, memory=False)
-    yield row(
+    yield Ratio(
         "100 seeds / import torch",
         lesson.seconds / bench.timed("import torch", import_torch).seconds,
         4,
@@ -133,14 +142,14 @@ def whole_command(bench: Bench):
     one, two = (
         bench.ours(f"{n} workers", f"{sweep} workers={n}", cores=2, memory=False) for n in (1, 2)
     )
-    yield row("two workers / one", one.seconds / two.seconds, 1.8)
+    yield Ratio("two workers / one", one.seconds / two.seconds, 1.8)
     for algo in ("dqn", "a2c", "reinforce"):
         work = f"env=cartpole algo={algo} seeds=10"
         full, bare = (
             bench.ours(f"{algo}, defaults", work),
             bench.ours(f"{algo}, bare", f"{work} {BARE}"),
         )
-        yield row(f"{algo}: share spent evaluating", 1 - bare.busy / full.busy, 0.15, True)
+        yield Ratio(f"{algo}: share spent evaluating", 1 - bare.busy / full.busy, 0.15, True)
 
 
 def scaling(bench: Bench):
@@ -149,15 +158,15 @@ def scaling(bench: Bench):
         ("10x the steps", "algo=a2c seeds=8 steps=1e5", "algo=a2c seeds=8 steps=1e6"),
     ]:
         before, after = (bench.ours(work, work, cores=2) for work in (small, large))
-        yield row(f"{what}: time", after.seconds / before.seconds, 10, True)
-        yield row(f"{what}: memory", after.megabytes / before.megabytes)
+        yield Ratio(f"{what}: time", after.seconds / before.seconds, 10, True)
+        yield Ratio(f"{what}: memory", after.megabytes / before.megabytes)
 
 
 def first_compilation(bench: Bench):
     work = "env=cartpole steps=2000 seeds=2"
     with tempfile.TemporaryDirectory() as empty, mock.patch.dict(os.environ, SEEDSWEEP_CACHE=empty):
         cold, warm = (measure.ours(work, cores=2, memory=False).seconds for _ in range(2))
-    yield row("first compilation, seconds", cold - warm, 30, True)
+    yield Ratio("first compilation, seconds", cold - warm, 30, True)
 
 
 PARTS = [against_peers, atari, arithmetic, shapes, whole_command, scaling, first_compilation]
@@ -170,16 +179,22 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     arguments = parser.parse_args()
-    bench = Bench(arguments.peers, arguments.repeats)
-    for work in ("", *WORK.values()):  # so that no timing includes compilation
-        measure.ours(f"{work} smoke=true seeds=1", memory=False)
-    ratios = [line for name in arguments.only for line in parts[name](bench)]
-    raw = [
-        [name, t.rate or None, t.seconds, t.megabytes or None] for name, t in bench.timings.items()
-    ]
+    bench = Bench(arguments.peers)
+    for env in ("line_world", "cartpole", "acrobot"):  # so that no timing includes compilation
+        measure.ours(f"-m env={env} algo=dqn,a2c,tabular_q smoke=true seeds=1", memory=False)
+    measure.ours(f"{PONG} smoke=true", memory=False)
+    ratios = []
+    for name in arguments.only:
+        # A shared machine's speed drifts, so each repeat times both sides of a ratio in turn.
+        repeats = [list(parts[name](bench)) for _ in range(arguments.repeats)]
+        ratios += map(summarised, zip(*repeats, strict=True))
+    medians = {name: measure.median(timings) for name, timings in bench.timings.items()}
+    raw = [[name, t.rate or None, t.seconds, t.megabytes or None] for name, t in medians.items()]
     headers = ["work", "steps/s per core", "whole command, s", "peak memory, MB"]
     print(tabulate(raw, headers, "pipe", floatfmt=("", ",.0f", ".2f", ",.0f")), end="\n\n")
-    print(tabulate(ratios, ["ratio", "measured", "target", ""], "pipe", disable_numparse=True))
+    print(
+        tabulate(ratios, ["ratio", "median", "range", "target", ""], "pipe", disable_numparse=True)
+    )
     print(f"\nMedians of {arguments.repeats}. Float32 peak: {bench.peak:.0f} GFLOP/s per core.")
 
 

@@ -18,9 +18,6 @@ ALIGN = 16
 LINEAR, RELU, TANH = range(3)
 
 _PART = 32
-_WIDE = LANES * PANEL
-_wide_4, _wide_1 = make_tile(4, PANEL), make_tile(1, PANEL)
-_narrow_8, _narrow_4, _narrow_1 = make_tile(8, 1), make_tile(4, 1), make_tile(1, 1)
 
 # tanh(x) = x P(x²) / Q(x²) on |x| <= 8.5: a minimax fit, exact to float32 rounding.
 _P = tuple(np.array([1, 0.134158587, 0.0035370777, 2.12993702e-05, 1.43330044e-08], np.float32))
@@ -40,33 +37,42 @@ def _at(whole: Matrix, row: int, column: int) -> Matrix:
     return array, offset + row * row_stride + column * column_stride, row_stride, column_stride
 
 
+def _make_strip(height: int, vectors: int) -> Any:
+    """A function that fills a strip of columns with tiles of this shape, and then row by row."""
+    tall, flat = make_tile(height, vectors), make_tile(1, vectors)
+
+    @inline
+    def strip(a: Matrix, b: Matrix, start: Matrix, out: Matrix, rows: int, depth: int) -> None:
+        whole = rows - rows % height
+        for row in range(0, whole, height):
+            tall(_at(a, row, 0), b, _at(start, row, 0), _at(out, row, 0), depth)
+        for row in range(whole, rows):
+            flat(_at(a, row, 0), b, _at(start, row, 0), _at(out, row, 0), depth)
+
+    return strip
+
+
+_full_strip, _strip_3, _strip_2 = (_make_strip(4, vectors) for vectors in (PANEL, 3, 2))
+_tall_strip_1, _strip_1 = _make_strip(8, 1), _make_strip(4, 1)
+
+
 @routine()
 def multiply(a: Matrix, b: Matrix, start: Matrix, out: Matrix, shape: tuple[int, int, int]) -> None:
     """out = start + a @ b, for shape (rows, depth, columns). Only `a` may be transposed."""
     rows, depth, columns = shape
-    column = 0
-    while column < columns:
-        wide = columns - column >= _WIDE
-        row = 0
-        while row < rows:
-            tile = _at(a, row, 0), _at(b, 0, column), _at(start, row, column), _at(out, row, column)
-            left = rows - row
-            if wide and left >= 4:
-                _wide_4(tile[0], tile[1], tile[2], tile[3], depth)
-                row += 4
-            elif wide:
-                _wide_1(tile[0], tile[1], tile[2], tile[3], depth)
-                row += 1
-            elif left >= 8:
-                _narrow_8(tile[0], tile[1], tile[2], tile[3], depth)
-                row += 8
-            elif left >= 4:
-                _narrow_4(tile[0], tile[1], tile[2], tile[3], depth)
-                row += 4
-            else:
-                _narrow_1(tile[0], tile[1], tile[2], tile[3], depth)
-                row += 1
-        column += _WIDE if wide else LANES
+    for column in range(0, columns, PANEL * LANES):
+        right, first, result = _at(b, 0, column), _at(start, 0, column), _at(out, 0, column)
+        vectors = (columns - column) // LANES
+        if vectors >= PANEL:
+            _full_strip(a, right, first, result, rows, depth)
+        elif vectors == 3:
+            _strip_3(a, right, first, result, rows, depth)
+        elif vectors == 2:
+            _strip_2(a, right, first, result, rows, depth)
+        elif rows % 8 < 4:
+            _tall_strip_1(a, right, first, result, rows, depth)
+        else:
+            _strip_1(a, right, first, result, rows, depth)
 
 
 @kernel
