@@ -82,7 +82,9 @@ def _legend(figure: Figure, lines: dict[str, Any], missing_seeds: int) -> None:
 
 def _band(axes: Axes, x: Array, values: Array, bounds: tuple[Any, Any], **style: Any) -> Any:
     mean = values.mean(0)
-    if len(values) > 1:
+    if len(values) == 2:  # their band is 13 times their gap, and would flatten the curve
+        axes.plot(x, values.T, color=style["color"], alpha=0.5, linewidth=0.7)
+    elif len(values) > 2:
         margin = statistics.t_margin(values.std(0, ddof=1), len(values))
         low, high = np.clip([mean - margin, mean + margin], *bounds)
         axes.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
