@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import multiprocessing
 import os
 import random
 import signal
@@ -114,26 +115,33 @@ def start(arguments):
 
 def saves():
     found = set()
-    for path in Path("broken").glob("seeds/*/*/result.json"):
-        found.add((path, path.stat().st_mtime_ns))
+    for path in Path("broken").glob("seeds/*/*/checkpoint.npz"):
+        with contextlib.suppress(FileNotFoundError):  # its seed has just finished
+            found.add((path, path.stat().st_mtime_ns))
     return found
 
 
-def test_sweeps_of_every_algorithm_survive_kills_at_random_moments():
-    arguments = f"run -m env=cartpole algo={','.join(ALGOS)} steps=15000 seeds=2 workers=2"
-    command(f"{arguments} out=whole")
-    moments = random.Random(0)
-    for _ in range(5):
-        before = saves()
-        process = start(f"{arguments} checkpoint_seconds=0.01 out=broken")
-        wait_for(
-            lambda before=before, process=process: saves() - before or process.poll() is not None
-        )
-        time.sleep(moments.uniform(0, 0.3))
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.communicate()
-    command(f"{arguments} out=broken")
+def kill_at_random(overrides, moments):
+    """SIGKILL a sweep soon after its next checkpoint. Say whether it was still training."""
+    before = saves()
+    arguments = [f"{overrides} checkpoint_seconds=0.005 out=broken"]
+    process = multiprocessing.get_context("fork").Process(target=sweep, args=arguments)
+    process.start()
+    wait_for(lambda: not process.is_alive() or saves() - before)
+    time.sleep(moments.uniform(0, 0.03))
+    process.kill()
+    process.join()
+    return bool(saves())
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("algo", ALGOS)
+def test_a_sweep_survives_kills_at_random_moments(algo):
+    steps = 10_000 if "dqn" in algo else 100_000 if algo in ("a2c", "reinforce") else 3_000_000
+    overrides, moments = f"env=cartpole algo={algo} steps={steps} seeds=2", random.Random(0)
+    sweep(f"{overrides} out=whole")
+    assert sum(kill_at_random(overrides, moments) for _ in range(3)) > 0
+    sweep(f"{overrides} out=broken")
     assert (csv_bytes("broken"), policies("broken")) == (csv_bytes("whole"), policies("whole"))
 
 

@@ -91,7 +91,10 @@ def value_table(results: Results) -> Table:
             cells = [interval(statistics.mean_interval(values)) for values in gaps]
             rows.append([entry.env, entry.name, *cells, number(entry.final("loss").mean())])
     headers = ["env", "variant", "predicted", "realised", "overestimate", "training loss"]
-    note = "The agent's value of the start state, beside the discounted return that it then earned."
+    note = (
+        "The agent's value of the start state, beside the discounted return that it then earned. "
+        "A time limit cuts the second short, but not the first."
+    )
     return Table("Predicted and realised value", headers, rows, [note])
 
 
