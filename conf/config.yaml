@@ -9,6 +9,7 @@ seeds: 10  # a count from first_seed, or a list such as [3, 7]
 first_seed: 0  # where a count of seeds starts
 steps: 100_000  # training budget per seed, over all copies; replaces episodes
 episodes: null  # or a budget in episodes; replaces steps
+tuned: true  # false applies no file from conf/tuned/
 out: null  # output folder; null finds or makes one under outputs/
 workers: null  # processes; null is the usable cores divided by threads
 threads: 1  # torch threads per process; it changes rounding, so it is part of the result
@@ -24,8 +25,8 @@ slurm:  # for executor=slurm
   partition: null  # null is the cluster's default
   minutes: 240  # time limit per job; a job that reaches it is requeued
   memory_gb: 4  # per job
-  cpus: 1  # per job
+  cpus: 1  # per job; at least threads are asked for
   gpus: 0  # per job
-  max_jobs: 16  # jobs running at once
-  max_requeues: 100  # per job, for running out of time
+  max_jobs: 16  # jobs in the array, which share the seeds
+  max_requeues: 100  # per seed, for running out of time
   extra: {}  # more sbatch options, such as {account: lab}

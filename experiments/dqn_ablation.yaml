@@ -4,7 +4,6 @@ baseline: dqn  # the variant that the others are compared with
 base:  # shared by every variant
   env: cartpole
   algo: dqn
-  algo.n_step: 1  # the textbook target; the tuned multi-step one hides these effects
   steps: 100_000
 variants:  # each is a name, and what it changes
   dqn: {}

@@ -11,8 +11,6 @@ environments:
   cartpole:
     steps: 200_000
     eval.every: 10_000
-score_ranges:
-  cartpole: [0, 500]
 variants:
   tabular_q: {algo: tabular_q}
   dqn: {algo: dqn}

@@ -11,10 +11,7 @@ environments:
     eval.episodes: 100
   cartpole:
     algo: dqn
-    algo.n_step: 1  # so that every target takes the max
     steps: 50_000
-score_ranges:
-  cartpole: [0, 500]
 variants:
   single: {algo.double: false}
   double: {algo.double: true}

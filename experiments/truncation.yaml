@@ -12,8 +12,6 @@ environments:  # trained under a short limit, and evaluated under the usual one
     steps: 200_000
     env.max_steps: 50
     eval.env.max_steps: 500
-score_ranges:
-  cartpole: [0, 500]
 variants:
   bootstrap: {}
   limit is terminal:

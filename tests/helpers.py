@@ -13,6 +13,7 @@ import numpy as np
 
 import seedsweep
 from seedsweep.compose.request import load
+from seedsweep.experiment import sources
 from seedsweep.experiment.plan import make_plan
 from seedsweep.sweep import local, worker
 from seedsweep.training import snapshots
@@ -27,7 +28,9 @@ COMMAND = [sys.executable, "-m", "seedsweep"]
 
 
 def planned(overrides, **options):
-    return make_plan(load(shlex.split(overrides), **options))
+    """Without the rollouts that identify a Python environment, as they need a process."""
+    with mock.patch.object(sources, "_fingerprints", lambda envs, _: dict.fromkeys(envs, "")):
+        return make_plan(load(shlex.split(overrides), **options))
 
 
 def config_of(overrides):
@@ -47,7 +50,7 @@ def probe(name, **kwargs):
 def brisk(algo):
     """Settings under which each algorithm updates early and often."""
     if "dqn" in algo:
-        return f"algo={algo} algo.learning_starts=16 algo.target_every=20 algo.batch_size=16"
+        return f"algo={algo} algo.learning_starts=16 algo.target_every=10 algo.batch_size=16"
     return f"algo={algo}" + " algo.num_envs=2" * (algo == "a2c")
 
 

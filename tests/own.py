@@ -36,3 +36,10 @@ class Jittered(Dqn):
     def targets(self, batch):
         draw = torch.randn_like if self.params.get("careless") else self.noise_like
         return super().targets(batch) + 0.1 * draw(batch.rewards)
+
+
+class Scaled(Dqn):
+    """It reads one parameter by its name, and one by a name that it builds."""
+
+    def loss(self, batch):
+        return super().loss(batch) * self.params.get("scale", 1) * self.params.get(f"scale{2}", 1)

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+from pathlib import Path
 from typing import ClassVar
 
 import gymnasium
@@ -189,3 +191,32 @@ class Faulty(Bandit):
         if dies:
             os.kill(os.getpid(), signal.SIGKILL)
         return (0, np.nan, True, False, {}) if nan else super().step(action)
+
+
+@register
+class Hangs(Bandit):
+    """After 300 steps it waits for ever on its simulator, which is a child process."""
+
+    steps = 0
+
+    def step(self, action):
+        self.steps += 1
+        if self.steps > 300:
+            simulator = subprocess.Popen(["sleep", "600"])
+            Path("hung").touch()
+            simulator.wait()
+        return super().step(action)
+
+
+@register
+class Outside(Probe):
+    """It pays what a variable says, and from its 300th step on what a file says."""
+
+    steps = 0
+
+    def outcome(self, action):
+        self.steps += 1
+        with open("steps.log", "a") as log:
+            log.write("step\n")
+        prize = Path("prize.txt").read_text() if self.steps > 300 else os.environ.get("PRIZE", 0)
+        return float(prize), True, False

@@ -196,8 +196,46 @@ def test_protocols_fill_their_keys_and_yield_to_the_user():
     assert settings("") == (0.25, 0, False, 10_000_000)
     assert settings("env.protocol=Nature env.noop_max=5") == (0, 5, True, 10_000_000)
     assert settings("env.protocol=100k") == (0, 30, True, 100_000)
-    assert config_of("env=atari").eval.epsilon == 0.05
+    assert config_of("env=atari env.protocol=nature").eval.epsilon == 0.05
+    assert config_of("env=atari eval=greedy").eval.epsilon is None
     assert game("env.full_action_space=true").action_space.n == 18
+
+
+def test_the_default_dqn_is_dopamines():
+    config = config_of("env=atari")
+    assert (config.algo.loss, config.algo.epsilon_waits, config.eval.epsilon) == (
+        "mse",
+        True,
+        0.001,
+    )
+
+
+@pytest.mark.parametrize("algo", ["dqn_paper", "double_dqn_paper", "dueling_dqn_paper"])
+def test_the_papers_rmsprop_epsilon_suits_a_mean_loss(algo):
+    config = config_of(f"env=atari algo={algo} algo.buffer_size=1e3").algo
+    assert config.optimiser_epsilon * config.batch_size**2 == 0.01
+
+
+def test_starts_vary_with_the_reset_seed_and_with_nothing_else():
+    env = game("env.game=assault env.sticky_probability=0")
+
+    def opening(seed):
+        env.reset(seed=seed)
+        return b"".join(env.step(0)[0].tobytes() for _ in range(60))
+
+    openings = [opening(seed) for seed in range(8)]
+    assert len(set(openings)) >= 6 and opening(0) == openings[0]
+
+
+def test_fire_reset_serves_and_then_takes_the_agents_action():
+    def frames(action):
+        env = game("env.game=breakout env.fire_reset=true env.sticky_probability=0")
+        env.reset(seed=0)
+        first = env.step(action)[0]
+        assert any(env.step(0)[2] for _ in range(400))  # five balls are served and lost
+        return first
+
+    assert (frames(2) != frames(3)).any()
 
 
 def test_games_have_one_name():

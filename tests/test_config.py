@@ -23,13 +23,25 @@ variants:
 """
 
 
+def runs(*overrides):
+    return [(v.env, v.name, v.config) for v in load(list(overrides), multirun=True).variants]
+
+
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
         ("+algo.lrr=1", r"algo.lrr is not a key.*Did you mean algo.lr\b"),
         ("algo=a2c algo.buffer_size=5", "belongs to dqn"),
         ("lr=1", "Did you mean algo.lr"),
-        ("seed=3", "Did you mean seeds"),
+        ("seed=42", r"Write seeds=\[42]"),
+        ("algo=ddqn", r"Did you mean double_dqn\?"),
+        ("algo.learning_rate=0.1", r"Did you mean algo.lr\?"),
+        ("total_timesteps=1e5", r"Did you mean steps\?"),
+        ("algo=a2c algo.ent_coef=0", r"Did you mean algo.entropy_weight\?"),
+        ("my.yaml", "experiment=my.yaml"),
+        ("gamma:0.5", "write gamma=0.5"),
+        ("tuned=perhaps", "true or false"),
+        ("env=cartpole env.max_steps=200 env.success.min_return=475", "No episode can succeed"),
         ("slurm.minuts=3", "slurm.minutes"),
         ("env.success.min_retrun=3", "env.success.min_return"),
         ("algo=dqnn", "Did you mean dqn"),
@@ -145,9 +157,7 @@ def test_a_file_as_people_save_it_gives_the_same_run(saved):
     write("clean.yaml", EXPERIMENT)
     Path("mes essais é").mkdir()
     Path("mes essais é/a (1).yaml").write_bytes(saved)
-    assert (
-        load(["experiment=mes essais é/a (1).yaml"]).variants == load(["experiment=clean"]).variants
-    )
+    assert runs("experiment=mes essais é/a (1).yaml") == runs("experiment=clean")
 
 
 @pytest.mark.parametrize(
@@ -159,6 +169,10 @@ def test_a_file_as_people_save_it_gives_the_same_run(saved):
         ("    algo.lr", "algo.lr", "algo.lr is not a key"),
         ("algo.lr", "algo", "line 9.*duplicate key algo"),
         ("algo.lr", "algo.lrr", "variant naïve: algo.lrr is not a key"),
+        ("algo.lr: 1e-4", "algo.gamma: 0.5,0.9", r"grid: \{algo.gamma: \[0.5,0.9]}"),
+        ("algo.lr: 1e-4", "gamma: 0.5,0.9", r"grid: \{algo.gamma: \[0.5,0.9]}"),
+        ("algo.lr: 1e-4", "gamma:0.5", "line 9.*Write `gamma: 0.5`"),
+        ("plain: {}", "plain: {algo.gamma:0.5}", "line 6.*Write `algo.gamma: 0.5`"),
         ("variants", "varaints", "Did you mean variants"),
         ("algo: double_dqn\n    algo.lr: 1e-4", "algo.lr: 3e-3", "resolve to the same config"),
         ("algo.lr: 1e-4", "steps: 5", "different budgets"),
@@ -185,9 +199,9 @@ def test_grids_environments_and_the_command_line():
 
 
 def test_picking_an_environment_keeps_its_settings():
-    whole = load(["experiment=truncation"]).variants
-    assert load(["experiment=truncation", "env=Frozen-Lake"]).variants == whole[:2]
-    assert load(["experiment=truncation", "env=frozen_lake,cartpole"], True).variants == whole
+    whole = runs("experiment=truncation")
+    assert runs("experiment=truncation", "env=Frozen-Lake") == whole[:2]
+    assert runs("experiment=truncation", "env=frozen_lake,cartpole") == whole
 
 
 @pytest.mark.parametrize(
@@ -222,8 +236,10 @@ def test_a_users_arguments_arrive_whole_or_are_refused():
 
 
 def test_another_environment_in_evaluation_brings_its_threshold():
-    config = config_of("env=gym env.id=CartPole-v1 eval.env.id=CartPole-v0")
-    assert (config.env.success.min_return, config.eval_env.success.min_return) == (475, 195)
+    results = sweep(
+        "env=gym env.id=CartPole-v1 eval.env.id=CartPole-v0 algo=random steps=1 seeds=1"
+    )
+    assert results.entries[0].threshold == 195
 
 
 def test_a_multirun_names_what_it_varied():
@@ -241,9 +257,9 @@ def test_a_multirun_names_what_it_varied():
 )
 def test_the_saved_config_runs_again(overrides):
     results = sweep(f"{overrides} episodes=5 seeds=[2] out=run", multirun=True)
-    keys = [entry.saved["key"] for entry in results.entries]
+    keys = [entry.config for entry in results.entries]
     for again in (planned("experiment=run/config.yaml"), planned("", config_dir=Path("run"))):
-        assert [variant.key for variant in again.experiment.variants] == keys
+        assert [v.config.model_dump(mode="json") for v in again.experiment.variants] == keys
         assert again.experiment.settings.seed_list == [2]
 
 

@@ -5,7 +5,11 @@ from gymnasium.utils.env_checker import check_env
 from helpers import ALGOS, brisk, config_of, probe, train, trainer_of
 
 from seedsweep.envs import exact, world
-from seedsweep.experiment.describe import exact_rows
+from seedsweep.experiment.describe import task_facts
+
+
+def exact_rows(config):
+    return task_facts(config)["exact"]
 
 
 def test_the_line_world_is_an_ordinary_gymnasium_environment():
@@ -45,6 +49,7 @@ def test_cartpole_matches_gymnasium_step_for_step(changes):
         ("line_world", "random", (0.25307, 0.51752, 13.740)),
         ("line_world env.step_reward=0.5 env.max_steps=6 env.size=2", "optimal", (3.5, 1, 6)),
         ("cliff_walking eval.max_steps=50", "optimal", (-13, 1, 13)),
+        ("frozen_lake env.kwargs.is_slippery=false", "optimal", (1, 1, 6)),
         ("taxi", "optimal", (7.93, 1, 13.07)),
         ("maximisation_bias", "random", (-0.05, 0.5, 1.5)),
     ],
@@ -63,7 +68,8 @@ def test_frozen_lake_by_value_iteration():
         q = (outcomes["chance"] * (outcomes["reward"] + ahead)).sum(-1)
         values = q.max(1)
     assert values[0] == pytest.approx(0.542026, abs=1e-6)
-    scores = exact.solve(mdp, 100, config.env.success, mdp.start_chances, np.eye(4)[q.argmax(1)])
+    rule = config.env.success.model_copy(update={"min_return": 1})
+    scores = exact.solve(mdp, 100, rule, mdp.start_chances, np.eye(4)[q.argmax(1)])
     assert scores.success_rate == pytest.approx(0.740165, abs=1e-6)
     assert 0.740165 < exact_rows(config)["optimal"]["mean_return"] < 0.75
 

@@ -59,7 +59,9 @@ def test_reset_seeds_are_disjoint_across_seeds_copies_and_evaluation():
 
 
 def test_evaluation_starts_are_shared_by_variants_but_not_by_seeds():
-    first, second = (train(f"algo={a} eval.every=250", [0, 1]) for a in ("dqn", "tabular_q"))
+    first, second = (
+        train(f"algo={a} eval.every=250 eval.episodes=100", [0, 1]) for a in ("dqn", "tabular_q")
+    )
     lengths = [
         run.episodes("eval", s)["length"].tolist() for run in (first, second) for s in (0, 1)
     ]

@@ -7,13 +7,14 @@ import os
 import random
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pandas as pd
 import psutil
 import pytest
-from helpers import ALGOS, COMMAND, brisk, command, csv_bytes, probe, sweep, wait_for
+from helpers import ALGOS, COMMAND, brisk, command, csv_bytes, probe, sweep, wait_for, write
 
 from seedsweep.store import atomic
 from seedsweep.training.trainer import Trainer
@@ -27,7 +28,7 @@ def policies(folder):
     return [path.read_bytes() for path in sorted(Path(folder).rglob("policy.npz"))]
 
 
-def interrupted(monkeypatch, overrides, pauses=(7, 12)):
+def interrupted(monkeypatch, overrides, pauses=(7, 12), then=None):
     """Checkpoint at the given pauses, and die a little after each."""
     run = Trainer.run
     for pause in pauses:
@@ -45,6 +46,8 @@ def interrupted(monkeypatch, overrides, pauses=(7, 12)):
             patch.setattr(Trainer, "run", dying)
             sweep(f"{overrides} checkpoint_seconds=1e-9 out=broken")
         assert list(Path("broken").rglob("checkpoint.npz"))
+    if then:
+        then()
     return sweep(f"{overrides} out=broken")
 
 
@@ -113,6 +116,12 @@ def start(arguments):
     return subprocess.Popen(COMMAND + arguments.split(), start_new_session=True, **options)
 
 
+def gone(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
 def saves():
     found = set()
     for path in Path("broken").glob("seeds/*/*/checkpoint.npz"):
@@ -147,7 +156,12 @@ def test_a_sweep_survives_kills_at_random_moments(algo):
 
 @pytest.mark.parametrize(
     ("number", "send"),
-    [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill), (signal.SIGKILL, os.kill)],
+    [
+        (signal.SIGINT, os.killpg),
+        (signal.SIGTERM, os.kill),
+        (signal.SIGHUP, os.killpg),
+        (signal.SIGKILL, os.kill),
+    ],
 )
 def test_a_signal_saves_stops_and_leaves_no_workers(number, send):
     process = start("run env=cartpole steps=1e9 seeds=2 workers=2 out=broken")
@@ -160,14 +174,74 @@ def test_a_signal_saves_stops_and_leaves_no_workers(number, send):
     send(process.pid, number)
     message = process.communicate(timeout=120)[1]
 
-    def gone(child):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            return child.status() == psutil.STATUS_ZOMBIE
-        return True
-
     wait_for(lambda: all(map(gone, workers)), 60)
     if number != signal.SIGKILL:
         assert process.returncode == 128 + number
         assert "To continue" in message and "Traceback" not in message
         assert len(list(Path("broken").rglob("checkpoint.npz"))) == 2
         assert pd.read_csv("broken/summary.csv")["unfinished_seeds"].item() == 2
+
+
+def test_a_second_signal_ends_a_hung_environment_and_its_child():
+    process = start(f"run {probe('Hangs')} algo=random steps=1000 seeds=1 out=broken")
+    wait_for(Path("hung").exists)
+    family = psutil.Process(process.pid).children(recursive=True)
+    for _ in range(2):
+        process.terminate()
+        time.sleep(0.3)
+    assert "To continue" in process.communicate(timeout=60)[1]
+    assert process.returncode == 128 + signal.SIGTERM
+    wait_for(lambda: all(map(gone, family)), 60)
+
+
+DAMAGE = {
+    "cut short": lambda content: content[: len(content) // 2],
+    "emptied": lambda content: b"",
+    "zero-filled": lambda content: bytes(len(content)),
+    "a zero-filled block": lambda c: c[: len(c) // 2] + bytes(20) + c[len(c) // 2 + 20 :],
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_the_same_command_mends_any_damaged_file_and_redoes_no_more(capsys, damage):
+    overrides = "algo=tabular_q episodes=20 seeds=2"
+    folder = sweep(overrides).path
+    expected = csv_bytes(folder), policies(folder)
+    for path in [*folder.glob("seeds/*/1/*"), folder / "manifest.json"]:
+        path.write_bytes(DAMAGE[damage](path.read_bytes()))
+        capsys.readouterr()
+        assert sweep(overrides).path == folder
+        assert f"Training {int(path.parent != folder)} of 2" in capsys.readouterr().err
+        assert (csv_bytes(folder), policies(folder)) == expected
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("name", ["checkpoint.npz", "episodes.rows"])
+def test_a_damaged_checkpoint_is_not_resumed_from(monkeypatch, name, damage):
+    def spoil():
+        [path] = Path("broken").rglob(name)
+        path.write_bytes(DAMAGE[damage](path.read_bytes()))
+
+    overrides = f"env=cartpole {brisk('dqn')} steps=1500 eval.every=100 seeds=1"
+    sweep(f"{overrides} out=whole")
+    interrupted(monkeypatch, overrides, [12], then=spoil)
+    assert csv_bytes("broken") == csv_bytes("whole")
+
+
+def test_a_damaged_or_read_only_compile_cache_does_not_stop_a_run():
+    write(
+        "twice.py", "from seedsweep.jit import kernel\n@kernel\ndef twice(x):\n    return 2 * x\n"
+    )
+
+    def output(cache):
+        check = [sys.executable, "-c", "import twice; print(twice.twice(21))"]
+        env = os.environ | {"SEEDSWEEP_CACHE": cache}
+        done = subprocess.run(check, env=env, capture_output=True, text=True)
+        return done.stdout, "Compiling" in done.stderr
+
+    assert [output("cache"), output("cache")] == [("42\n", True), ("42\n", False)]
+    for ending, damage in (("nbi", "zero-filled"), ("nbc", "a zero-filled block")):
+        [path] = Path("cache").rglob(f"*.{ending}")
+        path.write_bytes(DAMAGE[damage](path.read_bytes()))
+        assert output("cache") == ("42\n", True)
+    assert output("twice.py/cache") == ("42\n", True)  # a folder that even root cannot make

@@ -1,5 +1,8 @@
 # The synchronous form of Mnih et al. 2016. Use with env=atari env.protocol=nature.
 defaults: [a2c, _self_]
+gamma: 0.99  # discount
+rollout_steps: 5  # steps per copy between updates
+entropy_weight: 0.01  # of the entropy bonus
 hidden: [512]  # after the convolutions
 activation: relu  # throughout
 num_envs: 16  # copies of the game per seed

@@ -7,6 +7,7 @@ replay: true  # false learns once from each transition, train_every at a time
 buffer_size: 50_000  # transitions kept, over all copies
 batch_size: 64  # transitions per update
 learning_starts: 1000  # step of the first update
+epsilon_waits: false  # true holds ε at its first value until learning_starts
 train_every: 4  # steps per update
 target_network: true  # false bootstraps from the online network
 target_every: 250  # steps between target updates

@@ -15,3 +15,4 @@ learning_starts: 10_000  # step of the first update
 target_every: 1000  # steps between target copies
 epsilon_end: 0.01  # final chance of a random action
 epsilon_steps: 60_000  # over which it falls
+epsilon_waits: false  # counted from the first step

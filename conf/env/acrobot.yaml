@@ -1,4 +1,4 @@
 defaults: [gym, _self_]
 id: Acrobot-v1  # swing the tip above the bar
 success:
-  min_return: -100  # the registered threshold
+  terminated: true  # within the registered threshold of -100

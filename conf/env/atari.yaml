@@ -5,7 +5,7 @@ sticky_probability: null  # chance per frame that the previous action repeats
 noop_max: null  # a game starts with 1 to this many idle frames
 life_loss_terminal: null  # a lost life ends the bootstrap, but not the game
 full_action_space: null  # all 18 actions, not the game's minimal set
-fire_reset: false  # press FIRE at the start and after a lost life
+fire_reset: false  # the game itself presses FIRE at the start and after a lost life
 frame_skip: 4  # frames per step
 frame_stack: 4  # frames per observation
 screen_size: 84  # pixels a side

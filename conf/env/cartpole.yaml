@@ -11,5 +11,5 @@ max_steps: 500  # time limit
 finite_horizon: false  # true: the time left is observed, and the limit is terminal
 success:  # every condition that is set must hold
   terminated: false  # here, termination is failure
-  min_return: 475  # at least this return
+  min_return: auto  # at least this return; auto is 95% of the time limit
   max_length: null  # within this many steps

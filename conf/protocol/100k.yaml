@@ -5,3 +5,5 @@ env:
   noop_max: 30  # most idle frames at the start
   life_loss_terminal: true  # whether a lost life ends the bootstrap
   full_action_space: false  # the minimal action set
+eval:
+  epsilon: 0.001  # as in Dopamine

@@ -3,12 +3,16 @@
 Compiled code neither allocates nor counts references: Python owns every array.
 """
 
+import atexit
+import contextlib
 import functools
 import hashlib
 import inspect
 import os
+import shutil
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -39,9 +43,41 @@ def source_key(package: Path) -> str:
     return hashlib.sha256(compiled_sources).hexdigest()[:16]
 
 
-_ROOT = Path(os.environ.get("SEEDSWEEP_CACHE") or platformdirs.user_cache_dir("seedsweep"))
-CACHE = _ROOT / source_key(Path(__file__).parent)
-CACHE.mkdir(parents=True, exist_ok=True)
+def _cache_folder() -> Path:
+    """The user's cache folder or, where that is read-only, a private temporary one."""
+    key = source_key(Path(__file__).parent)
+    usual = Path(os.environ.get("SEEDSWEEP_CACHE") or platformdirs.user_cache_dir("seedsweep"), key)
+    try:
+        usual.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=usual).close()
+    except OSError:
+        os.environ["SEEDSWEEP_CACHE"] = temporary = tempfile.mkdtemp(prefix="seedsweep-")
+        atexit.register(shutil.rmtree, temporary, ignore_errors=True)
+        return _cache_folder()
+    return usual
+
+
+CACHE = _cache_folder()
+
+
+def _checksums(function: Callable[..., Any]) -> dict[Path, bytes]:
+    """Numba's files for a function, each with the checksum that it has now."""
+    name = f"{Path(inspect.getfile(function)).stem}.{function.__qualname__}-*.nb?"
+    return {path: hashlib.sha256(path.read_bytes()).digest() for path in CACHE.glob(f"*/{name}")}
+
+
+@contextlib.contextmanager
+def _sound_cache(function: Callable[..., Any]) -> Iterator[None]:
+    """Numba would run damaged machine code, so files that have changed since it wrote them go."""
+    before = _checksums(function)
+    for path, checksum in list(before.items()):
+        record = path.with_name(f"{path.name}.sha256")
+        if not record.exists() or record.read_bytes() != checksum:
+            path.unlink()
+            del before[path]
+    yield
+    for path, checksum in _checksums(function).items() - before.items():
+        path.with_name(f"{path.name}.sha256").write_bytes(checksum)
 
 
 @functools.cache
@@ -73,7 +109,7 @@ def kernel(function: Function) -> Function:
 
     def compile_locked(signature: Any) -> Any:
         # Two processes that add to Numba's index at once can swap each other's entries.
-        with _lock(os.getpid()):
+        with _lock(os.getpid()), _sound_cache(function):
             return unlocked(signature)
 
     dispatcher.compile = compile_locked

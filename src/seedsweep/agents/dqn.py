@@ -21,6 +21,8 @@ class Dqn(NeuralAgent):
         super().__init__(group, config)
         self.config = config
         self.exploration = epsilon_greedy(config)
+        if config.epsilon_waits and (unit := 1 if config.epsilon_steps else group.config.steps):
+            self.exploration = self.exploration._replace(delay=config.learning_starts / unit)
         self.cadence = Cadence(config.train_every, config.first_update)
         # Equal seeds give equal initial weights.
         self.target = networks.build(config, group) if config.target_network else None

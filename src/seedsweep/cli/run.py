@@ -31,7 +31,7 @@ def main(arguments: argparse.Namespace) -> int:
     # Imported only now, so that a mistake in the config is answered without waiting for them.
     from seedsweep.experiment import plan, run
 
-    planned = plan.make_plan(experiment)
+    planned = plan.make_plan(experiment, context)
     if settings.dry_run:
         print(run.plan_text(planned, run.locate(planned)))
         return 0

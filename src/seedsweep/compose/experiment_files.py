@@ -1,5 +1,6 @@
 """Reading an experiment file, or the config.yaml of an output folder."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,12 @@ from seedsweep.config.experiment import EVERY_ENV, Experiment, ExperimentFile
 from seedsweep.config.run import Settings
 from seedsweep.errors import UserError
 
-SHARED_KEYS = (*Settings.model_fields, "steps", "episodes")  # allowed at an experiment's top
+SHARED_KEYS = (
+    *Settings.model_fields,
+    "steps",
+    "episodes",
+    "tuned",
+)  # allowed at an experiment's top
 
 
 def read_drafts(presets: Presets, path: Path | None) -> tuple[list[Draft], dict[str, Any]]:
@@ -29,7 +35,7 @@ def read_drafts(presets: Presets, path: Path | None) -> tuple[list[Draft], dict[
         return [Draft(shared)], {}
     content = read_yaml(path)
     if "resolved" in content or _is_resolved(content):
-        return _saved_drafts(content, path)
+        return saved_drafts(content, path)
     top = {key: content.pop(key) for key in list(content) if key.split(".")[0] in SHARED_KEYS}
     _check_names(content, path)
     file = validated(ExperimentFile, content, lambda key: str(path))
@@ -46,14 +52,17 @@ def _is_resolved(content: dict[str, Any]) -> bool:
     return all(isinstance(content.get(group), dict) for group in GROUPS)
 
 
-def _saved_drafts(content: dict[str, Any], path: Path) -> tuple[list[Draft], dict[str, Any]]:
+def saved_drafts(content: dict[str, Any], path: Path) -> tuple[list[Draft], dict[str, Any]]:
     """A config.yaml from an output folder."""
     if "resolved" not in content:
         return [Draft([Layer(str(path))], resolved=content)], {}
     header = {key: content.pop(key) for key in list(content) if key in Experiment.model_fields}
-    saved = content.pop("resolved")
-    layers = [Layer(str(path))]
-    return [Draft(layers, v["env"], v["name"], "", content | v["config"]) for v in saved], header
+    drafts = []
+    for saved in content.pop("resolved"):
+        record = {key: saved[key] for key in ("searched", "at_edge") if key in saved}
+        named = Draft([Layer(str(path))], saved["env"], saved["name"], search_record=record)
+        drafts.append(replace(named, resolved=content | saved["config"]))
+    return drafts, header
 
 
 def _check_names(content: dict[str, Any], path: Path) -> None:

@@ -1,5 +1,6 @@
 """Finding and reading YAML as people save it."""
 
+import re
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
@@ -9,9 +10,12 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from seedsweep.compose import other_names
 from seedsweep.errors import UserError, suggestion
 
 MAX_BYTES = 10**7
+# A key, a colon and a value that ends the entry. A further colon would make it a name.
+TIGHT_COLON = re.compile(r"(?:^|\{(?:[^{}]*,)?)\s*([A-Za-z_][\w.]*):([^\s:,}]+)\s*(?:$|[,}])")
 
 
 def shipped(name: str) -> Path:
@@ -22,6 +26,7 @@ def shipped(name: str) -> Path:
 def read_yaml(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{path} is past the limit of {MAX_BYTES // 10**6} MB for a config file.")
+    _check_colons(path)
     try:
         # Given bytes, the parser reads byte-order marks and UTF-16 itself.
         with path.open("rb") as stream:
@@ -35,6 +40,16 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise UserError(f"{path} should hold `key: value` lines.")
     return {str(key): value for key, value in content.items()}
+
+
+def _check_colons(path: Path) -> None:
+    """YAML reads `gamma:0.5` as one word, and then fails elsewhere or not at all."""
+    for number, line in enumerate(path.read_text("utf-8", "replace").splitlines(), 1):
+        if found := TIGHT_COLON.search(re.sub(r"\[.*?]|\".*?\"|'.*?'|#.*", "", line)):
+            raise UserError(
+                f"{path}, line {number}: a colon needs a space after it. "
+                f"Write `{found[1]}: {found[2]}`."
+            )
 
 
 def _syntax_message(path: Path, error: yaml.MarkedYAMLError) -> str:
@@ -57,7 +72,9 @@ def choose(key: str, value: object, choices: Iterable[str]) -> str:
     for name in sorted(names, key=lambda name: name != value):
         if plain(name) == plain(value):
             return name
-    raise UserError(f"{key}={value} is not a choice. {suggestion(str(value), names)}")
+    ours = other_names.ALGOS.get(plain(value)) if key == "algo" else None
+    remedy = f"Did you mean {ours}?" if ours else suggestion(str(value), names)
+    raise UserError(f"{key}={value} is not a choice. {remedy}")
 
 
 def find_experiment(name: str, config_dir: Path | None) -> Path:

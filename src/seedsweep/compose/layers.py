@@ -2,10 +2,12 @@
 
 import copy
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Glob
 from hydra.errors import HydraException
 
 from seedsweep.config.run import Settings, flattened
@@ -35,6 +37,9 @@ class Layer:
         if not isinstance(tree, dict | None):
             raise UserError(f"In {source}: expected `key: value` lines, but found {tree!r}.")
         return cls(source, flattened(tree or {}))
+
+    def without(self, keys: set[str]) -> "Layer":
+        return Layer(self.source, {k: v for k, v in self.values.items() if k not in keys})
 
 
 def latest(layers: list[Layer], key: str) -> Any:
@@ -66,11 +71,14 @@ def combinations(axes: dict[str, list[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(axes, row, strict=True)) for row in rows]
 
 
-def parse(overrides: list[str], multirun: bool) -> tuple[Layer, dict[str, list[Any]]]:
+def parse(
+    overrides: list[str], multirun: bool, choices: Callable[[str], list[str]]
+) -> tuple[Layer, dict[str, list[Any]]]:
     """Hydra's override syntax, as the fixed values and the swept ones."""
     parser, swept = OverridesParser.create(), {}
     fixed: dict[str, Any] = {}
     for text in overrides:
+        _check_form(text)
         key, _, raw = text.lstrip("+~").partition("=")
         if key.split("/")[0].split(".")[0] == "hydra":
             raise UserError(
@@ -85,11 +93,25 @@ def parse(overrides: list[str], multirun: bool) -> tuple[Layer, dict[str, list[A
             if not override.is_sweep_override():
                 fixed[key] = None if override.is_delete() else override.value()
                 continue
-            values = itertools.islice(override.sweep_string_iterator(), MAX_VARIANTS + 1)
-            swept[key] = [parser.parse_override(f"key={value}").value() for value in values]
+            if isinstance(pattern := override.value(), Glob):
+                swept[key] = pattern.filter(choices(key))
+            else:
+                values = itertools.islice(override.sweep_string_iterator(), MAX_VARIANTS + 1)
+                swept[key] = [parser.parse_override(f"key={value}").value() for value in values]
         except HydraException:
             raise UserError(f"Cannot read {text!r}. Write key=value, and quote text.") from None
+        if not swept[key]:
+            raise UserError(f"{text} matches nothing.")
         if not multirun or key.split(".")[0] in Settings.model_fields:
             sweep = "" if multirun or key == "seeds" else "add -m to sweep over them, or "
             raise UserError(f"{text} gives several values: {sweep}write a list as {key}=[{raw}].")
     return Layer.of(COMMAND_LINE, fixed), swept
+
+
+def _check_form(text: str) -> None:
+    if "=" in text or text.startswith("~"):
+        return
+    if text.lower().endswith((".yaml", ".yml")) or ":" not in text:
+        raise UserError(f"Cannot read {text!r}. Write key=value, or experiment={text} for a file.")
+    key, _, value = text.partition(":")
+    raise UserError(f"Cannot read {text!r}. On the command line, write {key}={value or 'VALUE'}.")

@@ -1,28 +1,56 @@
-"""Hydra's composition of `conf/`, with the tuned values that then apply by themselves."""
+"""Hydra's composition of `conf/`, and the tuned files that belong to the chosen presets."""
 
+import contextlib
 import copy
 import functools
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from hydra import compose, initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.singleton import Singleton
+from hydra.core.utils import JobRuntime
 from hydra.errors import HydraException
+from hydra.types import RunMode
+from hydra.version import VersionBase
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from seedsweep.compose.files import choose, read_yaml, shipped
 from seedsweep.compose.layers import GROUPS, Layer, latest
+from seedsweep.compose.tuned import inherited
 from seedsweep.errors import UserError
 
 FOLDERS = (*GROUPS, "protocol", "tuned")
-TUNED_AS = {"double_dqn": "dqn", "dueling_dqn": "dqn"}  # so that only their switch differs
+
+
+class Start(NamedTuple):
+    """What lies beneath the user's own layers."""
+
+    tree: dict[str, Any]
+    tuned: list[Layer]
+    own: list[Layer]  # the user's presets that extend another
+    is_paper: bool = False  # the algorithm's values are a paper's, and are never adjusted
 
 
 def yaml_files(root: Path) -> dict[str, Path]:
     paths = [*root.glob("*.y*ml"), *(p for name in FOLDERS for p in root.glob(f"{name}/**/*.y*ml"))]
     return {path.relative_to(root).with_suffix("").as_posix(): path for path in paths}
+
+
+@contextlib.contextmanager
+def _hydra_in(folder: str) -> Iterator[None]:
+    """Hydra's state is global, so that of a surrounding @hydra.main is set aside meanwhile."""
+    state, kinds = Singleton._instances, (GlobalHydra, JobRuntime, VersionBase)
+    theirs: dict[type, Any] = {kind: state.pop(kind) for kind in kinds if kind in state}
+    try:
+        with initialize_config_dir(folder, version_base="1.3"):
+            yield
+    finally:
+        state.update(theirs)
 
 
 class Presets:
@@ -35,6 +63,7 @@ class Presets:
         self.files = yaml_files(shipped("conf")) | self.own
         self.primary = choose("--config-name", config_name.removesuffix(".yaml"), self.files)
         self._composed = functools.cache(self._compose)
+        self._layer = functools.cache(self._read_layer)
 
     def use_shipped_primary(self) -> None:
         """For when the user's primary file is an experiment or a saved config."""
@@ -44,53 +73,73 @@ class Presets:
         parts = [name.split("/") for name in self.files]
         return sorted(path[1] for path in parts if path[0] == folder and len(path) == 2)
 
-    def start(self, layers: list[Layer]) -> tuple[dict[str, Any], list[Layer]]:
-        """The presets that the layers choose, and the tuned layers that go beneath them."""
+    def start(self, layers: list[Layer]) -> Start:
+        """The presets that the layers choose."""
         chosen = {
             group: choose(group, value, self.choices(group))
             for group in GROUPS
             if (value := latest(layers, group)) is not None
         }
-        tree = self.composed(chosen)
-        kind = tree["env"].get("kind")
-        if kind == "atari" and "eval" not in chosen:
-            tree = self.composed(chosen | {"eval": "epsilon"})
+        tree, lineage = self.composed(chosen)
+        is_atari = tree["env"].get("kind") == "atari"
+        if is_atari and "eval" not in chosen:
+            tree, lineage = self.composed(chosen | {"eval": "epsilon"})
         env, algo = tree["env"].pop("choice"), tree["algo"].pop("choice")
         generic = env in ("gym", "atari") or latest(layers, "env.id") or latest(layers, "env.game")
         tree["env"].setdefault("name", None if generic else env)
         tree["algo"].setdefault("name", algo)
-        folder = env if any(name.startswith(f"tuned/{env}/") for name in self.files) else kind
-        names = [f"tuned/{folder}/all", f"tuned/{folder}/{TUNED_AS.get(algo, algo)}"]
-        tuned = [self._layer(name) for name in names if name in self.files]
-        if kind == "atari":
+        switch = latest([Layer("", {"tuned": tree.get("tuned")}), *layers], "tuned")
+        tuned = [] if str(switch).lower() == "false" else self._tuned(tree, lineage)
+        if is_atari:
             tuned.append(self._protocol(tree["env"], layers))
-        return tree, tuned
+        extensions = [f"{group}/{name}" for group in GROUPS for name in lineage[group][1:]]
+        own = [self._layer(name) for name in extensions if name in self.own]
+        return Start(tree, tuned, own, any(name.endswith("_paper") for name in lineage["algo"]))
+
+    def _tuned(self, tree: dict[str, Any], lineage: dict[str, list[str]]) -> list[Layer]:
+        """A preset inherits its parents' tuned files, in which its own keys win."""
+
+        def below(group: str, parent: str) -> list[Layer]:
+            names = lineage[group]
+            children = names[names.index(parent) + 1 :] if parent in names else names[1:]
+            return [self._layer(f"{group}/{name}") for name in children]
+
+        return [
+            inherited(self._layer(name), below("env", env) + below("algo", algo))
+            for env in dict.fromkeys([tree["env"].get("kind"), *lineage["env"]])
+            for algo in ["all", *lineage["algo"]]
+            if (name := f"tuned/{env}/{algo}") in self.files
+        ]
 
     def _protocol(self, env: dict[str, Any], layers: list[Layer]) -> Layer:
         name = latest(layers, "env.protocol") or env["protocol"]
         layer = self._layer(f"protocol/{choose('env.protocol', name, self.choices('protocol'))}")
         taken = {f"env.{key}" for key, value in env.items() if value is not None}
-        return Layer(layer.source, {k: v for k, v in layer.values.items() if k not in taken})
+        if latest(layers, "eval") is not None:
+            taken.add("eval.epsilon")
+        return layer.without(taken)
 
-    def _layer(self, name: str) -> Layer:
+    def _read_layer(self, name: str) -> Layer:
         source = str(self.own[name]) if name in self.own else f"conf/{name}.yaml"
-        return Layer.of(source, read_yaml(self.files[name]))
+        content, group = read_yaml(self.files[name]), name.split("/")[0]
+        content.pop("defaults", None)
+        return Layer.of(source, {group: content} if group in GROUPS else content)
 
     def file_that_sets(self, key: str, tree: dict[str, Any]) -> str | None:
         """Which preset file holds a key, for an error message."""
-        group, _, rest = key.partition(".")
+        group = key.partition(".")[0]
         name = tree[group].get("name") if isinstance(tree.get(group), dict) else None
-        for file, path in sorted(self.files.items(), key=lambda f: f[0] != f"{group}/{name}"):
-            if file.startswith(f"{group}/") or file == self.primary:
-                keys = Layer.of(file, read_yaml(path)).values
-                if (key if file == self.primary else rest) in keys:
-                    return str(path)
+        for file in sorted(self.files, key=lambda file: file != f"{group}/{name}"):
+            could = file.startswith(f"{group}/") or file == self.primary
+            if could and key in self._layer(file).values:
+                return str(self.files[file])
         return None
 
-    def composed(self, chosen: dict[str, str]) -> dict[str, Any]:
+    def composed(self, chosen: dict[str, str]) -> tuple[dict[str, Any], dict[str, list[str]]]:
+        """The config, and the presets that each group inherits from, parents first."""
         return copy.deepcopy(self._composed(tuple(f"{g}='{name}'" for g, name in chosen.items())))
 
-    def _compose(self, overrides: tuple[str, ...]) -> dict[str, Any]:
+    def _compose(self, overrides: tuple[str, ...]) -> tuple[dict[str, Any], dict[str, list[str]]]:
         with tempfile.TemporaryDirectory() as overlay:
             for name, path in self.files.items():
                 if not name.startswith(("tuned/", "protocol/")):
@@ -98,8 +147,10 @@ class Presets:
                     target.parent.mkdir(parents=True, exist_ok=True)
                     target.write_bytes(path.read_bytes())
             try:
-                with initialize_config_dir(overlay, version_base="1.3"):
+                with _hydra_in(overlay):
                     config = compose(self.primary, list(overrides), return_hydra_config=True)
+                    loader = GlobalHydra.instance().config_loader()
+                    used = loader.compute_defaults_list(self.primary, list(overrides), RunMode.RUN)
             except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
                 for path in self.files.values():
                     read_yaml(path)  # names the real file, if the fault is in its syntax
@@ -113,4 +164,5 @@ class Presets:
                     "Start it with `defaults: [config, _self_]`, and do not name it config.yaml."
                 )
         tree["env"]["choice"], tree["algo"]["choice"] = choices["env"], choices["algo"]
-        return dict(tree)
+        paths = [Path(str(default.config_path)) for default in used.defaults]
+        return dict(tree), {g: [p.stem for p in paths if p.parent == Path(g)] for g in GROUPS}

@@ -8,10 +8,10 @@ from seedsweep.compose.experiment_files import read_drafts
 from seedsweep.compose.files import choose, find_experiment
 from seedsweep.compose.layers import COMMAND_LINE, MAX_VARIANTS, Layer
 from seedsweep.compose.presets import Presets
-from seedsweep.compose.resolve import resolve
+from seedsweep.compose.resolve import resolve, shared_keys
 from seedsweep.compose.validation import validated
 from seedsweep.compose.variants import Draft
-from seedsweep.config.experiment import Experiment, reference_path
+from seedsweep.config.experiment import Experiment, Variant, reference_path
 from seedsweep.config.run import Settings, flattened
 from seedsweep.errors import UserError
 
@@ -27,18 +27,32 @@ def load(
 ) -> Experiment:
     """`values` are further overrides, already parsed."""
     presets = Presets(config_dir, config_name)
-    parsed, swept = layering.parse(overrides, multirun)
+    parsed, swept = layering.parse(overrides, multirun, presets.choices)
     given = parsed.values | flattened(values or {})
     wanted = given.pop("experiment", None)
     path = None if wanted is None else find_experiment(str(wanted), config_dir)
-    listed, header = read_drafts(presets, path)
+    return assemble(presets, *read_drafts(presets, path), given, swept)
+
+
+def assemble(
+    presets: Presets,
+    listed: list[Draft],
+    header: dict[str, Any],
+    given: dict[str, Any],
+    swept: dict[str, list[Any]],
+) -> Experiment:
+    """The variants of a file or a saved run, under the command line's overrides."""
+    path = header.get("file")
     drafts = [d for row in layering.combinations(swept) for d in _overridden(listed, given, row)]
     left_out = {draft.env for draft in listed} - {draft.env for draft in drafts}
     for key in header.keys() & {"thresholds", "score_ranges"}:
         header[key] = {env: value for env, value in header[key].items() if env not in left_out}
     if len(drafts) > MAX_VARIANTS:
         raise UserError(f"{len(drafts):,} variants pass the limit of {MAX_VARIANTS:,}.")
-    variants, all_settings = zip(*(resolve(draft, presets) for draft in drafts), strict=True)
+    shared = shared_keys(drafts + listed if left_out - {None} else drafts, presets)
+    variants, all_settings = zip(*(resolve(d, presets, shared) for d in drafts), strict=True)
+    if left_out - {None}:  # the file's keys may be meant for the environments that were left out
+        variants = tuple(map(_with_typed_keys_only, variants))
     settings = _common(all_settings)
     if variants[0].config.smoke and "seeds" not in given:
         settings = settings.model_copy(update={"seeds": settings.seed_list[:SMOKE_SEEDS]})
@@ -50,7 +64,11 @@ def load(
         )
     is_single = not header and len(variants) == 1
     header |= {"settings": settings, "variants": variants}
-    return validated(Experiment, header | {"is_single": is_single}, lambda key: str(path))
+    return validated(Experiment, header | {"is_single": is_single}, lambda key: str(path or ""))
+
+
+def _with_typed_keys_only(variant: Variant) -> Variant:
+    return variant.changed(given={k: s for k, s in variant.given.items() if s == COMMAND_LINE})
 
 
 def _overridden(drafts: list[Draft], fixed: dict[str, Any], swept: dict[str, Any]) -> list[Draft]:

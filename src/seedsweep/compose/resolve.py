@@ -8,9 +8,10 @@ from pydantic import ValidationError
 
 from seedsweep.compose import layers as layering
 from seedsweep.compose.files import choose
-from seedsweep.compose.layers import GROUPS, NAMING_KEYS, Layer
-from seedsweep.compose.presets import Presets
-from seedsweep.compose.validation import explain, validated
+from seedsweep.compose.layers import COMMAND_LINE, GROUPS, NAMING_KEYS
+from seedsweep.compose.presets import Presets, Start
+from seedsweep.compose.tuned import fitted_schedules
+from seedsweep.compose.validation import explain, foreign_keys, validated
 from seedsweep.compose.variants import Draft, label
 from seedsweep.config.envs import AtariConfig, GymConfig
 from seedsweep.config.experiment import Variant
@@ -18,9 +19,29 @@ from seedsweep.config.run import Config, Settings, flattened, merged
 from seedsweep.errors import UserError
 
 
-def resolve(draft: Draft, presets: Presets) -> tuple[Variant, Settings]:
-    start, tuned = _start(draft, presets)
-    tree, sources = layering.apply(start, [*tuned, *draft.layers])
+def shared_keys(drafts: list[Draft], presets: Presets) -> set[tuple[str, str]]:
+    """The (source, key) pairs that suit some variant. The others may leave these out."""
+    found = set()
+    for draft in drafts:
+        foreign = foreign_keys(_start(draft, presets).tree)
+        for layer in draft.layers:
+            found |= {(layer.source, key) for key in layer.values if _field(key) not in foreign}
+    return found
+
+
+def _field(key: str) -> str:
+    return ".".join(key.split(".")[:2])
+
+
+def resolve(
+    draft: Draft, presets: Presets, shared: set[tuple[str, str]]
+) -> tuple[Variant, Settings]:
+    start = _start(draft, presets)
+    foreign, layers = foreign_keys(start.tree), []
+    for layer in draft.layers:
+        left_out = {k for k in layer.values if _field(k) in foreign and (layer.source, k) in shared}
+        layers.append(layer.without(left_out - draft.axes))
+    tree, sources = layering.apply(start.tree, [*start.tuned, *layers])
     tree = _interpolated(tree)
 
     def source_of(key: str) -> str | None:
@@ -33,39 +54,65 @@ def resolve(draft: Draft, presets: Presets) -> tuple[Variant, Settings]:
             return near[-1] if near else draft.layers[0].source
         return presets.file_that_sets(key, tree)
 
+    if str(switch := tree.pop("tuned", True)).lower() not in ("true", "false"):
+        raise UserError(f"In {source_of('tuned')}: tuned={switch} should be true or false.")
     own = {key: tree.pop(key) for key in Settings.model_fields if key in tree}
     config, settings = validated(Config, tree, source_of), validated(Settings, own, source_of)
     config = _with_checked_eval_env(config, source_of)
+    given = {key: layer.source for layer in [*start.own, *layers] for key in layer.values}
+    _check_settings(settings, given)
     applied = {
         layer.source: {k: v for k, v in layer.values.items() if sources[k] == layer.source}
-        for layer in tuned
+        for layer in start.tuned
     }
+    if config.steps and draft.resolved is None and not start.is_paper:
+        fitted = fitted_schedules(config.algo.model_dump(), config.steps, set(given))
+        config = config.model_copy(update={"algo": config.algo.model_copy(update=fitted)})
+        shorter = {f"algo.{name}": value for name, value in fitted.items()}
+        applied = {s: {k: v for k, v in a.items() if k not in shorter} for s, a in applied.items()}
+        applied["shorter schedules, to fit the budget"] = shorter
     name = (draft.name or config.algo.name) + draft.suffix
     variant = Variant(
         env=draft.env or _env_name(config),
         name=name + label(draft.searched),
         config=config,
         tuned={source: keys for source, keys in applied.items() if keys},
-        searched=draft.searched,
+        given=given,
         candidate_of=name if draft.searched else None,
+        searched=draft.searched,
     )
-    return variant, settings
+    return variant.changed(**draft.search_record), settings
 
 
-def _start(draft: Draft, presets: Presets) -> tuple[dict[str, Any], list[Layer]]:
+def _check_settings(settings: Settings, given: dict[str, str]) -> None:
+    idle = {}
+    # A file's count of seeds may give way to a list on the command line.
+    is_overruled = given.get("seeds") == COMMAND_LINE != given.get("first_seed")
+    if isinstance(settings.seeds, list) and not is_overruled:
+        idle["first_seed"] = "beside a list of seeds"
+    # A file may keep settings for both executors.
+    for key in (key for key, source in given.items() if source == COMMAND_LINE):
+        if key.startswith("workers" if settings.executor == "slurm" else "slurm."):
+            idle[key] = f"with executor={settings.executor}"
+    for key in idle.keys() & given.keys():
+        raise UserError(f"In {given[key]}: {key} has no effect {idle[key]}. Remove it.")
+
+
+def _start(draft: Draft, presets: Presets) -> Start:
     if draft.resolved is None:
         return presets.start(draft.layers)
-    for key in ("algo", "env.protocol", *NAMING_KEYS):
+    for key in ("algo", "tuned", "env.protocol", *NAMING_KEYS):
         if layering.latest(draft.layers, key) is not None:
             raise UserError(f"A saved config keeps its {key}. Start a new run to change that.")
     tree = dict(draft.resolved)
     if (choice := layering.latest(draft.layers, "eval")) is not None:
-        preset = presets.composed({"eval": choose("eval", choice, presets.choices("eval"))})["eval"]
+        chosen = {"eval": choose("eval", choice, presets.choices("eval"))}
+        preset = presets.composed(chosen)[0]["eval"]
         # A preset says how to evaluate. Where to evaluate stays as it was saved.
         tree["eval"] = preset | {
             key: preset[key] or tree["eval"][key] for key in ("env", "max_steps")
         }
-    return tree, []
+    return Start(tree, [], [])
 
 
 def _interpolated(tree: dict[str, Any]) -> dict[str, Any]:

@@ -1,18 +1,22 @@
 """Checking a composed config, with errors that name the key, its file and the fix."""
 
+import re
 import typing
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from seedsweep.compose import other_names
 from seedsweep.config.algos import AlgoConfig
+from seedsweep.config.envs import EnvConfig
 from seedsweep.config.run import Config, Settings, flattened
 from seedsweep.errors import UserError, suggestion
 
 Model = TypeVar("Model", bound=BaseModel)
 SourceOf = Callable[[str], str | None]
 MOST_SHOWN = 4
+SEVERAL_NUMBERS = re.compile(r"[-+.\de_]+(, *[-+.\de_]+)+")
 
 
 def validated(model: type[Model], tree: dict[str, Any], source_of: SourceOf) -> Model:
@@ -67,7 +71,7 @@ def _known(model: type[BaseModel], location: tuple[Any, ...]) -> list[str]:
             sections = [section for section in sections if _kind(section) in (part, None)]
     names = [name for section in sections for name in section.model_fields]
     if model is Config and len(location) == 1:
-        names += [*Settings.model_fields, "experiment"]
+        names += [*Settings.model_fields, "experiment", "tuned"]
     return names
 
 
@@ -95,6 +99,11 @@ def _describe(problem: Any, key: str, known: list[str]) -> str:
         message = "should be written module:Class"
     if problem["type"] == "int_from_float":
         message = "should be a whole number"
+    if isinstance(value, str) and SEVERAL_NUMBERS.fullmatch(value):
+        return (
+            f"{key}={value} holds several values. To try each, write `grid: {{{key}: [{value}]}}` "
+            "in a variant. One number has no commas, as in 0.5 or 100000."
+        )
     if isinstance(value, dict) and problem["type"] == "value_error":
         return f"{message}."
     return f"{key}={_shown(value)} {message}."
@@ -107,12 +116,34 @@ def _shown(value: Any) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
+def algorithms_with(key: str) -> list[str]:
+    return [str(_kind(algo)) for algo in _models(AlgoConfig) if key in algo.model_fields]
+
+
+def foreign_keys(tree: dict[str, Any]) -> set[str]:
+    """The keys that another kind of algorithm or environment has, and these lack."""
+    found = set()
+    for group, union in (("algo", AlgoConfig), ("env", EnvConfig)):
+        fields = {_kind(section): section.model_fields.keys() for section in _models(union)}
+        others = {key for keys in fields.values() for key in keys}
+        found |= {f"{group}.{key}" for key in others - fields.get(tree[group].get("kind"), others)}
+    return found
+
+
 def _unknown(key: str, value: Any, known: list[str]) -> str:
     section, _, leaf = key.rpartition(".")
-    algos = _models(AlgoConfig)
-    owners = [str(_kind(algo)) for algo in algos if leaf in algo.model_fields]
+    owners = algorithms_with(leaf)
+    if leaf == "seed":
+        return (
+            f"{key} is not a key. Write seeds=[{_shown(value)}] to train that seed alone, "
+            f"or first_seed={_shown(value)} to count from it."
+        )
+    if ours := other_names.KEYS.get(leaf.lower().replace("-", "_")):
+        return f"{key} is not a key here. Did you mean {ours}?"
     if owners and not section:
-        return f"{key} is not a key here. Did you mean algo.{key}?"
+        several = isinstance(value, str) and SEVERAL_NUMBERS.fullmatch(value)
+        grid = f" To try several values, write `grid: {{algo.{key}: [{value}]}}` in a variant."
+        return f"{key} is not a key here. Did you mean algo.{key}?{grid if several else ''}"
     if isinstance(value, dict) and value:
         key = next(iter(flattened(value, f"{key}.")))
     belongs = f" It belongs to {', '.join(owners)}." if owners and section == "algo" else ""

@@ -25,6 +25,7 @@ class Draft:
     suffix: str = ""
     resolved: dict[str, Any] | None = None  # a saved config, to which no preset applies
     searched: dict[str, Any] = field(default_factory=dict)
+    search_record: dict[str, Any] = field(default_factory=dict)  # of a saved winner
     axes: frozenset[str] = frozenset()  # the keys whose values its name states
 
     def with_layer(self, layer: Layer) -> "Draft":

@@ -79,6 +79,7 @@ class NeuralConfig(LearnerConfig):
 
 class DqnConfig(NeuralConfig, EpsilonConfig):
     kind: Literal["dqn"]
+    epsilon_waits: bool = False  # format 1 has no such key
     double: bool
     dueling: bool
     replay: bool

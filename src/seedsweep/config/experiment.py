@@ -14,6 +14,7 @@ from seedsweep.config.values import AnyCase, Count, Real, Section, Whole
 Name = Annotated[str, Field(min_length=1, max_length=500)]
 Overrides = dict[str, Any] | None
 EVERY_ENV = "*"  # stands for all environments among the thresholds
+HEADER = ("name", "question", "baseline", "thresholds", "score_ranges")
 LABELS = ("env.name", "algo.name")
 
 
@@ -47,26 +48,34 @@ class Variant(Section):
     config: Config
     code: str = ""  # a hash of the user's own modules, if it has any
     sources: list[str] = []  # their files
+    behaviour: str = ""  # a hash of a short rollout in each Python environment
     tuned: dict[str, dict[str, Any]] = {}  # what each tuned file set
+    given: dict[str, str] = {}  # the keys that the user set, and where
+    at_edge: list[str] = []  # for a search's winner: the keys at an end of their range
     searched: dict[str, Any] = {}  # for a candidate in a search: its settings...
     candidate_of: str | None = None  # ...and the variant that it competes for
 
     @cached_property
     def identity(self) -> dict[str, Any]:
-        return identity(self.config.model_dump(mode="json"), self.code)
+        return identity(self.config.model_dump(mode="json"), self.code, self.behaviour)
 
     @cached_property
     def key(self) -> str:
         return hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()[:16]
 
+    @property
+    def runs_other_code(self) -> bool:
+        return bool(self.code) or self.config.env.kind == "gym"
+
     def changed(self, **fields: Any) -> "Variant":
         return Variant(**{name: getattr(self, name) for name in Variant.model_fields} | fields)
 
 
-def identity(config: dict[str, Any], code: str) -> dict[str, Any]:
+def identity(config: dict[str, Any], code: str, behaviour: str) -> dict[str, Any]:
     """What a result depends on. Labels are no part of it."""
     keys = {key: value for key, value in flattened(config).items() if key not in LABELS}
-    return keys | ({"code that the config names": code} if code else {})
+    hashes = {"code that the config names": code, "what the environment does": behaviour}
+    return keys | {name: value for name, value in hashes.items() if value}
 
 
 class Experiment(Section):
@@ -83,16 +92,16 @@ class Experiment(Section):
 
     def header(self) -> dict[str, Any]:
         """What a report says or needs besides the variants."""
-        fields = {"name", "question", "baseline", "thresholds", "score_ranges"}
-        return self.model_dump(mode="json", include=fields)
+        return self.model_dump(mode="json", include=set(HEADER))
 
     def resolved(self) -> dict[str, Any]:
         """The contents of a config.yaml that runs this again."""
         settings = self.settings.model_dump(mode="json") | {"out": None, "reference": None}
         if self.is_single:
             return self.variants[0].config.model_dump(mode="json") | settings
-        fields = {"env", "name", "config"}
-        variants = [variant.model_dump(mode="json", include=fields) for variant in self.variants]
+        fields = {"env", "name", "config", "searched", "at_edge"}
+        dumps = (variant.model_dump(mode="json", include=fields) for variant in self.variants)
+        variants = [{key: value for key, value in dump.items() if value} for dump in dumps]
         return self.header() | settings | {"resolved": variants}
 
 

@@ -1,5 +1,6 @@
 """Top-level keys, split into those that decide a seed's result and those that do not."""
 
+import re
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
@@ -19,7 +20,7 @@ EMPTIABLE = (*OPEN_SECTIONS, "eval.env")  # where {} is a value
 class EvalConfig(Section):
     policy: Annotated[Literal["greedy", "epsilon", "sampled"], AnyCase]
     epsilon: Fraction | None
-    starts: Annotated[Literal["held_out", "all"], AnyCase]
+    starts: Annotated[Literal["held_out", "all"], AnyCase] | None
     every: Count | None
     episodes: Annotated[Count, Field(le=10**6)] | None
     final_episodes: Annotated[Count, Field(le=10**6)] | None
@@ -102,7 +103,28 @@ class SlurmConfig(Section):
     gpus: Whole
     max_jobs: Count
     max_requeues: Whole
-    extra: dict[str, str | int | bool]
+    extra: dict[str, bool | int | str]
+
+    @property
+    def options(self) -> dict[str, bool | int | str]:
+        return {name.replace("-", "_"): value for name, value in self.extra.items()}
+
+    @property
+    def has_own_memory(self) -> bool:
+        """sbatch takes only one way of asking for memory."""
+        return not self.options.keys().isdisjoint(("mem", "mem_per_cpu", "mem_per_gpu"))
+
+    @property
+    def has_gpu(self) -> bool:
+        asked = [f"{name}={value}" for name, value in self.options.items() if value]
+        return self.gpus > 0 or any(re.match(r"gpus|gres=(.*,)?gpu", option) for option in asked)
+
+    def memory_bytes(self, threads: int) -> float:
+        """What one job gets. sbatch counts in MB unless a unit follows."""
+        for name, count in (("mem", 1), ("mem_per_cpu", max(self.cpus, threads))):
+            if size := re.match(r"([1-9]\d*)([KMGT]?)", str(self.options.get(name)).upper()):
+                return float(count * int(size[1]) * 1024 ** "_KMGT".index(size[2] or "M"))
+        return self.memory_gb * 2**30
 
 
 class Settings(Section):

@@ -68,9 +68,11 @@ class Exploration(NamedTuple):
     last: float = 0.0
     span: float = 0.0  # how long ε takes to fall
     span_in_steps: bool = False  # otherwise in shares of the budget
+    delay: float = 0.0  # before it starts to
 
     def epsilon_at(self, clock: Record) -> float:
         elapsed: float = clock.steps if self.span_in_steps else clock.progress
+        elapsed = max(0.0, elapsed - self.delay)
         if elapsed >= self.span:
             return self.last
         return self.first + (self.last - self.first) * elapsed / self.span

@@ -4,6 +4,7 @@ An observation is stored as a float32 row: its features, then a 0 or 1 per actio
 are legal. A discrete feature is stored as its index, and a picture as slots in a `FrameStore`.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,6 +20,10 @@ class Feature(NamedTuple):
     high: float
     categories: int = 0  # 0 for a continuous feature
     levels: int = 0  # how many values a continuous feature takes, if that is known
+
+    @property
+    def is_bounded(self) -> bool:
+        return 0 < self.high - self.low < math.inf
 
 
 def categorical(count: int) -> Feature:

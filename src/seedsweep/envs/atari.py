@@ -18,6 +18,10 @@ from seedsweep.core.records import Array
 from seedsweep.errors import UserError, suggestion
 
 NOOP, FIRE = ale_py.Action.NOOP, ale_py.Action.FIRE
+# Several games take their start from the console's own generator, which each reset moves on. An
+# episode starts from the console as it is after a random number of resets, up to this many.
+CONSOLE_STATES = 256
+_CONSOLES: dict[tuple[str, int], list[ale_py.ALEState]] = {}
 
 ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
 cv2.setNumThreads(0)
@@ -42,7 +46,8 @@ class AtariEnv(gymnasium.Env[Array, int]):
         ale.setFloat("repeat_action_probability", 0.0)
         ale.setInt("max_num_frames_per_episode", config.max_frames)
         ale.loadROM(str(roms.get_rom_path(game_id(config.game))))
-        self._powered_on = ale.cloneState(include_rng=True)
+        settings = config.game, config.max_frames
+        self._consoles = _CONSOLES.setdefault(settings, [ale.cloneState(include_rng=True)])
         self._screens = np.zeros((2, *ale.getScreenDims()), np.uint8)
         self._fires = config.fire_reset and FIRE in ale.getMinimalActionSet()
         self.actions = (
@@ -55,35 +60,51 @@ class AtariEnv(gymnasium.Env[Array, int]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
-        self.ale.restoreState(self._powered_on)
+        self.ale.restoreState(self._console(int(self.np_random.integers(CONSOLE_STATES))))
         self.ale.reset_game()
         noops = self.config.noop_max and self.np_random.integers(1, self.config.noop_max + 1)
         for _ in range(noops):
             self.ale.act(NOOP)
             if self.ale.game_over():
                 self.ale.reset_game()
-        self._held, self._lives, self._serving = NOOP, self.ale.lives(), self._fires
+        self._held = NOOP
         self.ale.getScreenGrayscale(self._screens[0])
         self._screens[1] = 0
+        if self._fires:
+            self._hold(FIRE, sticky=0)
+        self._lives = self.ale.lives()
         return self._frame(), {}
 
+    def _console(self, resets: int) -> ale_py.ALEState:
+        while len(self._consoles) <= resets:
+            self.ale.restoreState(self._consoles[-1])
+            self.ale.reset_game()
+            self._consoles.append(self.ale.cloneState(include_rng=True))
+        return self._consoles[resets]
+
     def step(self, action: int) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        ale, sticky = self.ale, self.config.sticky_probability
-        wanted = FIRE if self._serving else self.actions[action]
-        reward = 0.0
-        for frames_left in reversed(range(self.config.frame_skip)):
-            if not (sticky and self.np_random.random() < sticky):
-                self._held = wanted
-            reward += ale.act(self._held)
-            if ale.game_over():
-                break
-            if frames_left < 2:
-                ale.getScreenGrayscale(self._screens[frames_left])
-        lost, self._lives = ale.lives() < self._lives, ale.lives()
-        self._serving = lost and self._fires
+        ale = self.ale
+        reward = self._hold(self.actions[action], self.config.sticky_probability)
+        lost = ale.lives() < self._lives
+        if lost and self._fires and not ale.game_over():
+            reward += self._hold(FIRE, sticky=0)
+        self._lives = ale.lives()
         info = {"life_lost": lost and self.config.life_loss_terminal}
         ended = ale.game_over(with_truncation=False), ale.game_truncated()
         return self._frame(), reward, *ended, info
+
+    def _hold(self, action: ale_py.Action, sticky: float) -> float:
+        """Play one step's frames, keep the last two, and return their reward."""
+        reward = 0.0
+        for frames_left in reversed(range(self.config.frame_skip)):
+            if not (sticky and self.np_random.random() < sticky):
+                self._held = action
+            reward += self.ale.act(self._held)
+            if self.ale.game_over():
+                break
+            if frames_left < 2:
+                self.ale.getScreenGrayscale(self._screens[frames_left])
+        return reward
 
     def _frame(self) -> Array:
         """Sprites flicker, so take the brighter of the last two screens."""

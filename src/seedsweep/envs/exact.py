@@ -30,12 +30,35 @@ def solve(
         ahead = totals[outcomes["next"]] * ~outcomes["terminal"][..., None]
         q = np.einsum("sab,sabm->sam", outcomes["chance"], gains + ahead)
         if policy is None:
-            best = np.where(legal_actions(mdp), q[..., 0], -np.inf).argmax(1)
-            totals = q[np.arange(len(q)), best]
+            totals = q[np.arange(len(q)), _best_actions(q, legal_actions(mdp))]
         else:
             totals = np.einsum("sa,sam->sm", policy, q)
     mean_return, success, length = (start_chances @ totals[mdp.starts]).tolist()
     return Exact(mean_return, success if _is_decidable(outcomes, rule) else None, length)
+
+
+def _best_actions(q: Array, allowed: Array) -> Array:
+    """By return. Ties go to the likelier success, and then to the shorter episode."""
+    for measure in (q[..., 0], q[..., 1], -q[..., 2]):
+        values = np.where(allowed, measure, -np.inf)
+        allowed = allowed & np.isclose(values, values.max(1, keepdims=True), rtol=1e-12, atol=1e-14)
+    return np.asarray(allowed.argmax(1))
+
+
+def extreme_returns(mdp: Mdp, horizon: int) -> tuple[float, float]:
+    """The returns of the unluckiest and the luckiest episode, under any policy."""
+    outcomes, extremes = mdp.outcomes, []
+    for sign in (-1, 1):
+        best = np.zeros(len(outcomes))
+        for _ in range(horizon):
+            totals = sign * outcomes["reward"] + best[outcomes["next"]] * ~outcomes["terminal"]
+            best = np.where(outcomes["chance"] > 0, totals, -np.inf).max((1, 2))
+        extremes.append(sign * float(best[mdp.starts].max()))
+    return extremes[0], extremes[1]
+
+
+def is_tractable(mdp: Mdp, horizon: int) -> bool:
+    return mdp.outcomes.size * horizon <= MAX_WORK
 
 
 def legal_actions(mdp: Mdp) -> Array:

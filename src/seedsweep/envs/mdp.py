@@ -34,6 +34,10 @@ class Mdp(NamedTuple):
     starts: Array
     start_chances: Array
 
+    @property
+    def has_few_equal_starts(self) -> bool:
+        return 1 < len(self.starts) <= 1000 and bool(np.ptp(self.start_chances) < 1e-12)
+
     def begin(self, lane: Record, observation: Array) -> None:
         start = lane.start if lane.start >= 0 else _draw(self.start_chances, lane)
         self.enter(self.starts[start], lane, observation)

@@ -16,16 +16,19 @@ from seedsweep.config.envs import (
     GymConfig,
     LineWorldConfig,
     MaximisationBiasConfig,
+    SuccessRule,
 )
 from seedsweep.core.task import Feature, Picture, Task, categorical
-from seedsweep.envs import cartpole, gym, spaces
+from seedsweep.envs import cartpole, gym, ranges, spaces
 from seedsweep.envs.atari_scores import reference_scores
 from seedsweep.envs.line_world import line_world
 from seedsweep.envs.maximisation_bias import maximisation_bias
 from seedsweep.envs.mdp import Mdp
+from seedsweep.envs.ranges import Scoring
 from seedsweep.errors import UserError
 
 ATARI_SUCCESS = 0.75  # of the human-normalised score, as in Mnih et al. 2015
+UNSCORED = Scoring()
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,19 @@ class World:
     task: Task
     dynamics: Mdp | cartpole.CartPole | None = None
     make: Callable[[], gymnasium.Env[Any, Any]] | None = None
-    threshold: float | None = None  # what `success.min_return: auto` means here
+    scoring: Scoring = UNSCORED
     coarse_size: int | None = None  # pictures are shrunk to this many cells a side
+
+    def possible_returns(self, limit: int) -> tuple[float, float]:
+        mdp = self.dynamics if isinstance(self.dynamics, Mdp) else None
+        return ranges.possible_returns(self.scoring, mdp, limit)
+
+    def success_rule(self, rule: SuccessRule, limit: int) -> SuccessRule:
+        """The rule with `auto` settled, for episodes that are cut at `limit`."""
+        if rule.min_return != "auto":
+            return rule
+        threshold = ranges.threshold(self.scoring, self.possible_returns(limit), limit)
+        return rule.model_copy(update={"min_return": threshold})
 
 
 def build(env: EnvConfig, algo: AlgoConfig) -> World:
@@ -57,6 +71,7 @@ def _timed(config: LineWorldConfig | MaximisationBiasConfig | CartPoleConfig | G
         case CartPoleConfig():
             dynamics = cartpole.cartpole(config)
             world = World(Task(2, cartpole.features(dynamics)), dynamics)
+            world = replace(world, scoring=ranges.KNOWN["CartPole"])
         case GymConfig():
             world = _gym(config)
     task = replace(world.task, time_limit=config.max_steps or world.task.time_limit)
@@ -75,7 +90,8 @@ def _with_horizon(task: Task) -> Task:
 
 def _finite(mdp: Mdp) -> World:
     states, actions, _ = mdp.outcomes.shape
-    return World(Task(actions, (categorical(states),), masked=mdp.legal.size > 0), mdp)
+    task = Task(actions, (categorical(states),), masked=mdp.legal.size > 0)
+    return World(task, mdp, scoring=ranges.of_table(mdp))
 
 
 def _gym(config: GymConfig) -> World:
@@ -95,7 +111,13 @@ def _gym(config: GymConfig) -> World:
     if not isinstance(limit, int | float | None):
         raise UserError(f"env.kwargs.max_episode_steps={limit} should be a number.")
     task = replace(world.task, time_limit=int(limit) if limit and limit >= 1 else None)
-    return replace(world, task=task, threshold=registered.reward_threshold)
+    is_gymnasiums = str(registered.entry_point).startswith("gymnasium.")
+    keeps_rewards = is_gymnasiums and not any("reward" in name for name in config.kwargs)
+    scoring = ranges.KNOWN.get(registered.name) if keeps_rewards else None
+    scoring = (scoring or world.scoring)._replace(
+        threshold=registered.reward_threshold, threshold_limit=registered.max_episode_steps
+    )
+    return replace(world, task=task, scoring=scoring)
 
 
 def _slots(picture: Picture) -> tuple[Feature, ...]:
@@ -117,4 +139,5 @@ def _atari(config: AtariConfig) -> World:
     task = Task(len(make().actions), _slots(picture), picture=picture, time_limit=limit)
     scores = reference_scores(config.game)
     threshold = scores[0] + ATARI_SUCCESS * (scores[1] - scores[0]) if scores else None
-    return World(task, make=make, threshold=threshold)
+    scoring = ranges.KNOWN.get(config.game, UNSCORED)._replace(threshold=threshold)
+    return World(task, make=make, scoring=scoring)

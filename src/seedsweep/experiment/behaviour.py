@@ -9,6 +9,7 @@ import pandas as pd
 from seedsweep.config.experiment import Variant
 from seedsweep.envs import drawing
 from seedsweep.envs.mdp import Mdp
+from seedsweep.experiment.memory import without_replay
 from seedsweep.store import atomic
 from seedsweep.store.folder import file_name
 from seedsweep.store.rows import as_text
@@ -22,7 +23,7 @@ SLOW_MS, QUICK_MS = 400, 40  # per frame, for finite environments and for the ot
 
 
 def _loaded(root: Path, variant: Variant, seed: int, **protocol: object) -> Trainer:
-    config = variant.config
+    config = without_replay(variant.config)
     trainer = Trainer(
         config.model_copy(update={"eval": config.eval.model_copy(update=protocol)}), [seed]
     )

@@ -11,7 +11,7 @@ from seedsweep.config.envs import AtariConfig
 from seedsweep.config.experiment import Experiment, Variant
 from seedsweep.config.run import Config
 from seedsweep.core.task import evaluation_cut
-from seedsweep.envs import exact
+from seedsweep.envs import exact, ranges
 from seedsweep.envs import world as worlds
 from seedsweep.envs.atari_scores import reference_scores
 from seedsweep.envs.mdp import Mdp
@@ -20,7 +20,7 @@ from seedsweep.store import atomic, folder, provenance
 
 def record(root: Path, experiment: Experiment, asked: list[Variant], **extra: Any) -> None:
     """Write the manifest and config.yaml. `asked` is what later runs must not contradict."""
-    earlier = [] if folder.is_unused(root) else folder.read_manifest(root)["saved"]
+    earlier = folder.read_manifest(root)["saved"] if folder.has_manifest(root) else []
     saved = [{"env": v.env, "name": v.name, "key": v.key, "identity": v.identity} for v in asked]
     manifest = experiment.header() | {
         "code": provenance.code(),
@@ -42,30 +42,38 @@ def write_config(path: Path, experiment: Experiment) -> None:
 
 
 def describer() -> Callable[[Variant], dict[str, Any]]:
-    solved: dict[tuple[Any, ...], dict[str, Any]] = {}
+    known: dict[tuple[Any, ...], dict[str, Any]] = {}
 
     def describe(variant: Variant) -> dict[str, Any]:
-        entry = variant.model_dump(mode="json", exclude={"sources"}) | {"key": variant.key}
-        config, env = variant.config, variant.config.eval_env
-        if isinstance(env, AtariConfig):
-            return entry | {"random_and_human": reference_scores(env.game)}
-        protocol = env.model_dump_json(), config.eval.starts, config.eval.max_steps
-        if protocol not in solved:
-            solved[protocol] = exact_rows(config)
-        return entry | {"exact": solved[protocol]}
+        entry = variant.model_dump(mode="json", exclude={"sources", "given"})
+        config = variant.config
+        protocol = config.eval_env.model_dump_json(), config.eval.starts, config.eval.max_steps
+        if protocol not in known:
+            known[protocol] = task_facts(config)
+        return entry | {"key": variant.key} | known[protocol]
 
     return describe
 
 
-def exact_rows(config: Config) -> dict[str, Any]:
-    """The optimal and random scores under the evaluation protocol, if the task is finite."""
-    world = worlds.build(config.eval_env, config.algo)
-    mdp, horizon = world.dynamics, evaluation_cut(config, world.task)
-    if not isinstance(mdp, Mdp) or mdp.outcomes.size * horizon > exact.MAX_WORK:
-        return {}
+def task_facts(config: Config) -> dict[str, Any]:
+    """What is known of the scores under the evaluation protocol, whatever the agent."""
+    env = config.eval_env
+    world = worlds.build(env, config.algo)
+    cut = evaluation_cut(config, world.task)
+    rule, returns = world.success_rule(env.success, cut), world.possible_returns(cut)
+    possible = {"reward": world.scoring.rewards, "mean_return": returns, "mean_length": (1, cut)}
+    facts = {
+        "min_return": rule.min_return,
+        "possible": {name: ends for name, ends in possible.items() if np.isfinite(ends).all()},
+        "score_range": ranges.score_range(world.scoring, returns),
+    }
+    if isinstance(env, AtariConfig):
+        return facts | {"random_and_human": reference_scores(env.game)}
+    mdp = world.dynamics
+    if not (isinstance(mdp, Mdp) and exact.is_tractable(mdp, cut)):
+        return facts | {"exact": {}}
     equal = np.full(len(mdp.starts), 1 / len(mdp.starts))
     chances = equal if config.eval.starts == "all" else mdp.start_chances
-    return {
-        name: exact.solve(mdp, horizon, config.eval_env.success, chances, policy)._asdict()
-        for name, policy in (("optimal", None), ("random", exact.uniform_policy(mdp)))
-    }
+    policies = {"optimal": None, "random": exact.uniform_policy(mdp)}
+    scores = {name: exact.solve(mdp, cut, rule, chances, p) for name, p in policies.items()}
+    return facts | {"exact": {name: row._asdict() for name, row in scores.items()}}

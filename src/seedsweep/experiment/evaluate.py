@@ -8,6 +8,7 @@ from seedsweep.config.experiment import Experiment, Variant
 from seedsweep.errors import UserError
 from seedsweep.experiment import behaviour
 from seedsweep.experiment.describe import record
+from seedsweep.experiment.memory import without_replay
 from seedsweep.experiment.plan import Plan, make_plan
 from seedsweep.report.publish import publish
 from seedsweep.report.results import Results
@@ -26,7 +27,7 @@ def evaluate(
     source: Path, experiment: Experiment, command: str, trajectories: bool, gif: bool
 ) -> tuple[Results, list[str]]:
     """The results, and lines that describe the policies' behaviour."""
-    manifest, plan = folder.read_manifest(source), make_plan(experiment)
+    manifest, plan = folder.read_manifest(source), make_plan(experiment, training=False)
     if "evaluated" in manifest:
         raise UserError(
             f"{source} holds an evaluation. Give the folder that trained: {manifest['evaluated']}"
@@ -77,7 +78,7 @@ def _evaluable(job: Job, source: Path, origin: str) -> tuple[int, ...]:
 
 def _evaluate_group(job: Job, source: Path, origin: str) -> None:
     prepare_torch(job.variant.config.threads)
-    trainer = Trainer(job.variant.config, list(job.seeds))
+    trainer = Trainer(without_replay(job.variant.config), list(job.seeds))
     recorder = Recorder(job, trainer)
     for index, seed in enumerate(job.seeds):
         saved = SeedFolder(source, origin, seed)

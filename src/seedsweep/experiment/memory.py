@@ -16,7 +16,8 @@ PYTHON_ENV_BYTES = 1e6  # one copy; an emulator is the largest that we ship
 FLOAT = 4
 
 
-def per_seed(config: Config, world: World) -> float:
+def per_seed(config: Config, world: World, training: bool = True) -> float:
+    config = config if training else without_replay(config)
     task, algo = world.task, config.algo
     total = SEED_BYTES + copies(config) * history(config, task) * (2 * task.width + 4) * FLOAT
     total += (copies(config) + 5) * PYTHON_ENV_BYTES if world.make else 0
@@ -46,3 +47,10 @@ def _network(algo: NeuralConfig, task: Task, kept: int) -> float:
     activations = max(rows, 64) * (towers * sum(width + 16 for width in widths) + convolved)
     # Weights, gradient, two moments and a target; activations and their gradients.
     return FLOAT * (6 * parameters + 2 * activations)
+
+
+def without_replay(config: Config) -> Config:
+    """For an agent that only acts."""
+    if not isinstance(config.algo, DqnConfig):
+        return config
+    return config.model_copy(update={"algo": config.algo.model_copy(update={"buffer_size": 1})})

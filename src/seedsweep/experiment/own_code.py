@@ -1,13 +1,21 @@
 """Trying the user's own network and agent before training starts."""
 
+import ast
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
 import torch
 
 from seedsweep.agents import AGENTS
-from seedsweep.config.algos import A2cConfig, DqnConfig, ReinforceConfig
+from seedsweep.config.algos import A2cConfig, DqnConfig, NeuralConfig, ReinforceConfig
+from seedsweep.config.run import Config
 from seedsweep.core.task import Task
 from seedsweep.errors import UserError
 from seedsweep.networks import Heads
 from seedsweep.networks.modules import new_module
+from seedsweep.training.trainer import Trainer
 from seedsweep.usercode import import_class
 
 
@@ -29,3 +37,41 @@ def check(config: A2cConfig | DqnConfig | ReinforceConfig, task: Task) -> None:
         ) from error
     if found != (3, heads.outputs):
         raise UserError(f"algo.network={config.network} gave {found}, not {(3, heads.outputs)}.")
+
+
+class _Watched(dict[str, Any]):
+    """Parameters that remember which of them were read."""
+
+    read: set[str]
+
+    def __getitem__(self, key: str) -> Any:
+        self.read.add(key)
+        return super().__getitem__(key)
+
+    def __iter__(self) -> Iterator[str]:  # this makes ** and dict() go through __getitem__
+        return super().__iter__()
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+    def items(self) -> Any:
+        return {key: self[key] for key in self}.items()
+
+    def values(self) -> Any:
+        return {key: self[key] for key in self}.values()
+
+
+def unread_params(trial: Config, sources: list[str]) -> dict[str, str]:
+    """The entries of `algo.params` that the user's code neither spells out nor reads in a trial."""
+    assert isinstance(trial.algo, NeuralConfig)
+    params = _Watched(trial.algo.params)
+    trees = [ast.parse(Path(name).read_bytes()) for name in sources if name.endswith(".py")]
+    nodes = (node for tree in trees for node in ast.walk(tree))
+    params.read = {str(node.value) for node in nodes if isinstance(node, ast.Constant)}
+    if params.keys() - params.read:
+        algo = trial.algo.model_copy(update={"params": params})
+        with contextlib.suppress(Exception):  # as when the right name is missing
+            for _ in Trainer(trial.model_copy(update={"algo": algo, "device": "cpu"}), [0]).run():
+                pass
+    reason = f"as {trial.algo.agent} never reads it"
+    return {f"algo.params.{key}": reason for key in params.keys() - params.read}

@@ -6,16 +6,17 @@ import re
 import shutil
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from typing import Any
 
 import loky
-import psutil
 
 from seedsweep.config.experiment import EVERY_ENV, Experiment, Variant
 from seedsweep.config.run import Settings
 from seedsweep.envs.world import World
 from seedsweep.errors import UserError, suggestion
-from seedsweep.experiment import memory
+from seedsweep.experiment import idle_keys, memory, memory_limit
 from seedsweep.experiment.prepare import prepare
+from seedsweep.experiment.sources import with_behaviour
 
 CPU_GROUP, GPU_GROUP = 64, 1024  # seeds; past these, a larger group gains nothing
 PYTHON_GROUP = 32  # where each seed needs environments of its own
@@ -27,9 +28,10 @@ class Plan:
     worlds: dict[str, World]  # by variant key
     workers: int
     budget_bytes: float  # for the seeds of one worker
+    training: bool
 
     def seed_bytes(self, variant: Variant) -> float:
-        return memory.per_seed(variant.config, self.worlds[variant.key])
+        return memory.per_seed(variant.config, self.worlds[variant.key], self.training)
 
     def largest_group(self, variant: Variant) -> int:
         world = self.worlds[variant.key]
@@ -57,17 +59,22 @@ class Plan:
         )
 
 
-def make_plan(experiment: Experiment) -> Plan:
+def make_plan(experiment: Experiment, context: Any = None, training: bool = True) -> Plan:
+    """`context` is the fork server's, if there is one."""
     _check_tools(experiment.settings)
-    variants, worlds = [], {}
+    variants, built, idle = [], [], []
     for draft in experiment.variants:
         try:
-            variant, world = prepare(draft, experiment.settings)
+            variant, world, unused = prepare(draft, experiment.settings)
         except UserError as error:
             where = f"In {experiment.file}, variant {draft.name}: " if experiment.file else ""
             raise UserError(f"{where}{error}") from error
         variants.append(variant)
-        worlds[variant.key] = world
+        built.append(world)
+        idle.append(unused)
+    idle_keys.check(variants, idle)
+    variants = with_behaviour(variants, built, context)
+    worlds = {variant.key: world for variant, world in zip(variants, built, strict=True)}
     envs, algos = ({v.env: 0 for v in variants}, {v.config.algo.name: 0 for v in variants})
     name = experiment.name or "-".join([*envs, *algos])
     name += "-smoke" * (variants[0].config.smoke and not name.endswith("-smoke"))
@@ -80,7 +87,7 @@ def make_plan(experiment: Experiment) -> Plan:
     _check_distinct(variants)
     _check_fair(experiment)
     _check_search(experiment)
-    return Plan(experiment, worlds, *_capacity(experiment, worlds))
+    return Plan(experiment, worlds, *_capacity(experiment, worlds, training), training)
 
 
 def _baseline(experiment: Experiment) -> str | None:
@@ -155,22 +162,24 @@ def _check_search(experiment: Experiment) -> None:
         raise UserError("The search and the table share seeds. Move search.first_seed.")
 
 
-def _capacity(experiment: Experiment, worlds: dict[str, World]) -> tuple[int, float]:
+def _capacity(
+    experiment: Experiment, worlds: dict[str, World], training: bool
+) -> tuple[int, float]:
     """How many workers fit, and the memory that each has for its seeds."""
     settings = experiment.settings
     need, name = max(
-        (memory.per_seed(v.config, worlds[v.key]), v.name) for v in experiment.variants
+        (memory.per_seed(v.config, worlds[v.key], training), v.name) for v in experiment.variants
     )
     on_gpu = any(variant.config.device == "cuda" for variant in experiment.variants)
+    threads = max(variant.config.threads for variant in experiment.variants)
     if settings.executor == "slurm":
-        available, workers = settings.slurm.memory_gb * 2**30, settings.slurm.max_jobs
+        available, workers = settings.slurm.memory_bytes(threads), settings.slurm.max_jobs
     else:
-        available = psutil.virtual_memory().available * 0.9
+        available = memory_limit.available_bytes() * 0.9
         if on_gpu:
             available = min(
                 available, importlib.import_module("torch").cuda.mem_get_info()[0] * 0.9
             )
-        threads = max(variant.config.threads for variant in experiment.variants)
         batched_on_gpu = on_gpu and not any(world.make for world in worlds.values())
         workers = settings.workers or (1 if batched_on_gpu else max(1, loky.cpu_count() // threads))
     fitting = int(available // (need + memory.WORKER_BYTES))

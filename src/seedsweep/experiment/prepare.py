@@ -21,14 +21,15 @@ from seedsweep.envs import world as worlds
 from seedsweep.envs.mdp import Mdp
 from seedsweep.envs.world import World
 from seedsweep.errors import UserError
+from seedsweep.experiment.idle_keys import idle_keys
 from seedsweep.experiment.sources import sources
 from seedsweep.store import provenance
 
 SMOKE_STEPS = 256
 
 
-def prepare(variant: Variant, settings: Settings) -> tuple[Variant, World]:
-    """The variant with nothing left on `auto`, and its training environment."""
+def prepare(variant: Variant, settings: Settings) -> tuple[Variant, World, dict[str, str]]:
+    """The variant with its open values settled, its environment, and the keys that do nothing."""
     config, name = variant.config, variant.env
     if isinstance(config.env, AtariConfig):
         game = worlds.atari_module().game_id(config.env.game)
@@ -41,14 +42,20 @@ def prepare(variant: Variant, settings: Settings) -> tuple[Variant, World]:
         config = _changed(config, {"env": {"id": module + colon + gym.registered(typed)}})
     evaluated = worlds.build(config.eval_env, config.algo) if config.eval.env else world
     _check_evaluation(config, world, evaluated)
-    config = _changed(config, _evaluation_threshold(config, evaluated))
+    config = _changed(config, _other_threshold(config))
+    _check_threshold(config, evaluated)
+    idle = idle_keys(config, world)
     config = _changed(config, _smoke(config, evaluated.task) if config.smoke else {})
-    config = _changed(config, _settled(config, world, settings))
+    config = _changed(config, _settled(config, world, evaluated, settings))
     _check_algorithm(config, world.task)
     files = sources(config)
-    return variant.changed(
-        env=name, config=config, sources=files, code=provenance.digest(files)
-    ), world
+    if isinstance(config.algo, NeuralConfig) and config.algo.params:
+        from seedsweep.experiment.own_code import unread_params  # needs torch
+
+        trial = _changed(config, _smoke(config, evaluated.task))
+        idle |= unread_params(trial, files)
+    variant = variant.changed(env=name, config=config, sources=files, code=provenance.digest(files))
+    return variant, world, idle
 
 
 def _changed(config: Config, changes: dict[str, Any]) -> Config:
@@ -73,30 +80,47 @@ def _smoke(config: Config, task: Task) -> dict[str, Any]:
     return {"steps": steps, "episodes": None, "algo": algo, "eval": protocol}
 
 
-def _settled(config: Config, world: World, settings: Settings) -> dict[str, Any]:
-    periodic, final = (2, 20) if world.make else (10, 100)
-    protocol = config.eval
-    changes: dict[str, Any] = {
+def _settled(config: Config, world: World, evaluated: World, settings: Settings) -> dict[str, Any]:
+    changes = {
         "device": _device(config, world.task, settings),
-        "eval": {
-            "episodes": protocol.episodes or periodic,
-            "final_episodes": protocol.final_episodes or protocol.episodes or final,
-        },
+        "eval": _protocol(config, evaluated),
     }
-    if config.env.success.min_return == "auto":
-        changes["env"] = {"success": {"min_return": world.threshold}}
     if isinstance(config.algo, LearnerConfig) and config.algo.clip_rewards is None:
         changes["algo"] = {"clip_rewards": isinstance(config.env, AtariConfig)}
     return changes
 
 
-def _evaluation_threshold(config: Config, evaluated: World) -> dict[str, Any]:
-    """Another game or id brings its own threshold, unless one is given with it."""
+def _protocol(config: Config, world: World) -> dict[str, Any]:
+    """Drawn starts would blur a finite task's score, so by default each is played equally often."""
+    protocol, mdp = config.eval, world.dynamics
+    periodic, final = (2, 20) if world.make else (10, 100)
+    starts = protocol.starts or "held_out"
+    is_open = not (protocol.starts or protocol.episodes or protocol.final_episodes)
+    if is_open and isinstance(mdp, Mdp) and mdp.has_few_equal_starts:
+        starts, periodic, final = "all", *(-(-n // len(mdp.starts)) for n in (periodic, final))
+    return {
+        "starts": starts,
+        "episodes": protocol.episodes or periodic,
+        "final_episodes": protocol.final_episodes or protocol.episodes or final,
+    }
+
+
+def _other_threshold(config: Config) -> dict[str, Any]:
+    """Another game or id in evaluation brings its own threshold, unless one is given with it."""
     changes = config.eval.env
-    default = "auto" if changes.keys() & {"id", "game"} else None
-    if changes.get("success", {}).get("min_return", default) != "auto":
-        return {}
-    return {"eval": {"env": {"success": {"min_return": evaluated.threshold}}}}
+    is_other = changes.keys() & {"id", "game"} and "min_return" not in changes.get("success", {})
+    if is_other and config.env.success.min_return != "auto":
+        return {"eval": {"env": {"success": {"min_return": "auto"}}}}
+    return {}
+
+
+def _check_threshold(config: Config, world: World) -> None:
+    wanted, cut = config.eval_env.success.min_return, evaluation_cut(config, world.task)
+    if isinstance(wanted, float) and wanted > (most := world.possible_returns(cut)[1]) + 1e-9:
+        raise UserError(
+            f"No episode can succeed: env.success.min_return is {wanted:g}, and the most that "
+            f"{cut} steps can earn is {most:g}. Lower it, or set it to auto."
+        )
 
 
 def _device(config: Config, task: Task, settings: Settings) -> str:
@@ -104,7 +128,7 @@ def _device(config: Config, task: Task, settings: Settings) -> str:
     if not (wanted and isinstance(config.algo, NeuralConfig)):
         return "cpu"
     if settings.executor == "slurm":
-        available = settings.slurm.gpus > 0
+        available = settings.slurm.has_gpu
     else:
         available = importlib.import_module("torch").cuda.is_available()
     if config.device == "cuda" and not available:

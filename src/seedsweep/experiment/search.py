@@ -44,5 +44,18 @@ def winners(experiment: Experiment, rows: list[dict[str, Any]]) -> list[Variant]
             cause = next(row["failure"] for row in rows if row["key"] == candidates[0].key)
             raise UserError(f"Every setting of {name} had a failed seed in {env}. First: {cause}")
         best = max(sound, key=lambda candidate: means.get(candidate.key, 0))
-        chosen.append(best.changed(name=name, candidate_of=None))
+        chosen.append(
+            best.changed(name=name, candidate_of=None, at_edge=_at_edge(best, candidates))
+        )
     return chosen
+
+
+def _at_edge(best: Variant, candidates: list[Variant]) -> list[str]:
+    """The numeric keys whose winning value is the lowest or the highest that was tried."""
+    keys = []
+    for key, value in best.searched.items():
+        tried = {repr(c.searched[key]): c.searched[key] for c in candidates}.values()
+        is_range = len(tried) > 1 and all(type(other) in (int, float) for other in tried)
+        if is_range and value in (min(tried), max(tried)):
+            keys.append(key)
+    return keys

@@ -1,13 +1,19 @@
-"""Which files hold the code that a config names."""
+"""What a result depends on besides its config: the user's code, and what its environment does."""
+
+from typing import Any
 
 import gymnasium
 
 from seedsweep.config.algos import NeuralConfig
 from seedsweep.config.envs import AtariConfig, EnvConfig, GymConfig
+from seedsweep.config.experiment import Variant
 from seedsweep.config.run import Config
 from seedsweep.envs import gym
+from seedsweep.envs.fingerprint import fingerprint
+from seedsweep.envs.world import World
 from seedsweep.errors import UserError
 from seedsweep.store import provenance
+from seedsweep.sweep.processes import new_worker
 from seedsweep.usercode import import_module
 
 
@@ -35,3 +41,34 @@ def _env_modules(env: EnvConfig) -> list[str]:
             f"Register it in a module, and use env.id=that_module:{name}."
         )
     return [name for name in (module, home) if name]
+
+
+def with_behaviour(variants: list[Variant], worlds: list[World], context: Any) -> list[Variant]:
+    """Each variant with the fingerprints of its Python environments."""
+    envs = [
+        {env.model_dump_json(exclude={"name"}): env for env in (v.config.env, v.config.eval_env)}
+        if isinstance(v.config.env, GymConfig) and world.make
+        else {}
+        for v, world in zip(variants, worlds, strict=True)
+    ]
+    found = _fingerprints({text: env for own in envs for text, env in own.items()}, context)
+    return [
+        variant.changed(behaviour=" ".join(found[text] for text in own).strip()) if own else variant
+        for variant, own in zip(variants, envs, strict=True)
+    ]
+
+
+def _fingerprints(envs: dict[str, EnvConfig], context: Any) -> dict[str, str]:
+    """In another process, which imports afresh and may crash. Training reports such faults."""
+    found, worker = {}, None
+    try:
+        for text, env in envs.items():
+            worker = worker or new_worker(context)
+            future = worker.submit(fingerprint, env)
+            found[text] = "" if future.exception() else future.result()
+            if future.exception():
+                worker = worker.shutdown(kill_workers=True)
+    finally:
+        if worker:
+            worker.shutdown(kill_workers=True)
+    return found

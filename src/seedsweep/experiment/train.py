@@ -11,7 +11,7 @@ from seedsweep.errors import UserError
 from seedsweep.experiment.plan import Plan
 from seedsweep.store import provenance
 from seedsweep.store.work import WorkFolder
-from seedsweep.sweep import local, slurm
+from seedsweep.sweep import local, slurm, squeue
 from seedsweep.sweep.jobs import Job
 from seedsweep.sweep.progress import Progress
 
@@ -23,14 +23,14 @@ def say(message: str) -> None:
 
 
 def await_earlier_jobs(root: Path, plan: Plan, signals: list[int]) -> None:
-    if not slurm.is_queued(root):
+    if not squeue.queued(root):
         return
     if plan.experiment.settings.executor != "slurm":
         raise UserError(
             f"Slurm jobs are still writing {root}. Add executor=slurm to wait for them."
         )
     say("This folder's jobs are still on Slurm. Waiting for them, and submitting no more.")
-    slurm.wait(root, signals, lambda: None)
+    squeue.wait(root, signals, lambda: None)
 
 
 def train(

@@ -1,6 +1,7 @@
 """The tables that go beyond the means: comparisons, spread, sample efficiency and aggregates."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -38,8 +39,12 @@ def comparison_table(results: Results) -> Table:
         verdict += " (seeds missing)" * any(
             len(e.finished) < len(e.seeds) for e in (entry, baseline)
         )
+        verdict += "".join(f" ({caveat})" for caveat in _search_caveats(entry, baseline))
+        low, high = entry.possible("mean_return")
+        base_low, base_high = baseline.possible("mean_return")
+        difference = test.difference.within(low - base_high, high - base_low)
         shown = "<0.001" if p_value < 0.001 else number(p_value, 3)
-        cells = [interval(test.difference), shown, number(test.improvement, 2), verdict]
+        cells = [interval(difference), shown, number(test.improvement, 2), verdict]
         rows.append([entry.env, entry.name, *cells])
     headers = ["env", "variant", "difference in return", "p", "P(improvement)", "verdict"]
     note = (
@@ -47,6 +52,17 @@ def comparison_table(results: Results) -> Table:
         "rows; the 95% intervals do not. 'Cannot tell' does not mean equal."
     )
     return Table("Comparisons", headers, rows, [note])
+
+
+def _search_caveats(entry: Entry, baseline: Entry) -> Iterator[str]:
+    """Tuning that was unequal, or that a wider range might have improved."""
+    if entry.saved["searched"] and not baseline.saved["searched"]:
+        yield "searched, but the baseline was not"
+    if baseline.saved["searched"] and not entry.saved["searched"]:
+        yield "only the baseline was searched"
+    for whose, side in (("", entry), ("the baseline's ", baseline)):
+        if keys := side.saved["at_edge"]:
+            yield f"{whose}{', '.join(keys)} at the edge of its range"
 
 
 def efficiency_table(results: Results) -> Table:
@@ -58,11 +74,10 @@ def efficiency_table(results: Results) -> Table:
         if entry.solved is not None:
             steps = entry.steps_to_solve()
             median = statistics.censored_median(steps)
-            reached = f"{np.isfinite(steps).sum()}/{len(steps)}"
+            reached = f"{np.isfinite(steps).sum()}/{len(entry.seeds)}"
             cells = [reached, number(median, 0) if math.isfinite(median) else "never"]
-        rows.append(
-            [entry.env, entry.name, interval(statistics.mean_interval(entry.areas)), *cells]
-        )
+        area = statistics.mean_interval(entry.areas, *entry.possible("mean_return"))
+        rows.append([entry.env, entry.name, interval(area), *cells])
     headers = ["env", "variant", "area under curve", "ever solved", "median steps to solve"]
     note = (
         "Area is the mean return over the budget. Steps run to the first evaluation that solves "
@@ -87,8 +102,8 @@ def value_table(results: Results) -> Table:
     for entry in results.entries:
         predicted, realised = entry.final("predicted_value"), entry.final("discounted_return")
         if entry.finished and not np.isnan(predicted).any():
-            gaps = (predicted, realised, predicted - realised)
-            cells = [interval(statistics.mean_interval(values)) for values in gaps]
+            cells = [interval(entry.interval(c)) for c in ("predicted_value", "discounted_return")]
+            cells.append(interval(statistics.mean_interval(predicted - realised)))
             rows.append([entry.env, entry.name, *cells, number(entry.final("loss").mean())])
     headers = ["env", "variant", "predicted", "realised", "overestimate", "training loss"]
     note = (
@@ -98,28 +113,32 @@ def value_table(results: Results) -> Table:
     return Table("Predicted and realised value", headers, rows, [note])
 
 
-def score_range(results: Results, env: str) -> tuple[float, float, str]:
-    """The returns that normalise to 0 and 1, and where they come from."""
-    entries = results.by_env[env]
-    saved, exact = entries[0].saved, entries[0].saved.get("exact")
-    if given := results.manifest["score_ranges"].get(env):
+def score_range(results: Results, entry: Entry) -> tuple[float, float, str] | None:
+    """The returns that normalise to 0 and 1, and their origin. No other variant moves them."""
+    saved = entry.saved
+    if given := results.manifests[entry.root]["score_ranges"].get(entry.env):
         return given[0], given[1], "as the experiment states"
     if scores := saved.get("random_and_human"):
         return scores[0], scores[1], "random to human"
-    if exact and all(entry.saved.get("exact") == exact for entry in entries):
+    if exact := saved.get("exact"):
         return exact["random"]["mean_return"], exact["optimal"]["mean_return"], "random to optimal"
-    seen = np.concatenate([entry.final("mean_return") for entry in entries])
-    return seen.min(), seen.max(), "the worst seed to the best"
+    if known := saved["score_range"]:
+        return known[0], known[1], "the worst possible to about the best"
+    return None
+
+
+def unscaled(results: Results) -> list[str]:
+    """The environments that keep the variants from being compared across all of them."""
+    envs = [entry.env for entry in results.entries if not score_range(results, entry)]
+    return list(dict.fromkeys(envs)) if len(results.by_env) > 1 else []
 
 
 def normalised_scores(results: Results) -> dict[str, list[Array]]:
-    """For each variant that has finished seeds in every one of several environments."""
+    """For each variant that has finished seeds and a scale in every one of several environments."""
     scores: dict[str, list[Array]] = {}
-    for env, entries in results.by_env.items():
-        if finished := [entry for entry in entries if entry.finished]:
-            low, high, _ = score_range(results, env)
-        for entry in finished:
-            normalised = (entry.final("mean_return") - low) / (high - low or 1)
+    for entry in results.entries:
+        if entry.finished and (scale := score_range(results, entry)):
+            normalised = (entry.final("mean_return") - scale[0]) / (scale[1] - scale[0] or 1)
             scores.setdefault(entry.name, []).append(normalised)
     count = len(results.by_env)
     return {name: parts for name, parts in scores.items() if len(parts) == count > 1}
@@ -133,7 +152,7 @@ def aggregate_table(results: Results) -> Table:
         chances = [statistics.compare(own, other).improvement for own, other in pairs]
         improvement = number(float(np.mean(chances)), 2) if chances else ""
         rows.append([name, interval(statistics.interquartile_mean(parts), 3), improvement])
-    ranges = [(env, *score_range(results, env)) for env in results.by_env if scores]
+    ranges = {(e.env, *scale): 0 for e in results.entries if (scale := score_range(results, e))}
     scales = "; ".join(f"{env} {low:.4g} to {high:.4g}, {why}" for env, low, high, why in ranges)
     notes = [
         f"Returns are normalised to 0-1: {scales}.",

@@ -88,7 +88,8 @@ def search_tables(results: Results) -> list[Table]:
     for row in search["candidates"]:
         settings = " ".join(f"{key}={_shown(value)}" for key, value in row["settings"].items())
         failed = row["mean"] is None
-        score = "failed" if failed else interval(mean_interval(np.array(row["scores"])))
+        possible = results.by_env[row["env"]][0].possible("mean_return")
+        score = "failed" if failed else interval(mean_interval(np.array(row["scores"]), *possible))
         tried.append([row["env"], row["variant"], settings, score, "yes" * (row["key"] in winners)])
         for key, value in () if failed else row["settings"].items():
             by_value[row["env"], row["variant"], key, _shown(value)].append(row["mean"])

@@ -1,6 +1,7 @@
 """Learning curves with interval bands, and performance profiles."""
 
 import io
+import logging
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -33,6 +34,8 @@ STYLE = {
 }
 PANEL_WIDTH, PANEL_HEIGHT = 4.2, 3.1  # inches
 MOST_ROWS, MOST_IN_LEGEND = 60, 40
+
+logging.getLogger("fontTools").setLevel(logging.WARNING)  # or it lists every glyph of a PDF
 
 Styles = dict[str, dict[str, Any]]
 
@@ -94,11 +97,11 @@ def _band(axes: Axes, x: Array, values: Array, bounds: tuple[Any, Any], **style:
 def _panel(
     axes: Axes, entries: list[Entry], column: str, look: Styles, unit: str
 ) -> dict[str, Any]:
-    lines, bounds = {}, (0, 1) if column == "success_rate" else (-np.inf, np.inf)
+    lines = {}
     for entry in entries:
         x = entry.curve("eval_at" if entry.unit == unit else "env_steps").mean(0)
         if not np.isnan(values := entry.curve(column)).all():
-            lines[entry.name] = _band(axes, x, values, bounds, **look[entry.name])
+            lines[entry.name] = _band(axes, x, values, entry.possible(column), **look[entry.name])
     exact = exact_rows(entries)
     for name, dashes in (("optimal (exact)", "--"), ("random (exact)", ":")):
         if (level := exact.get(name, {}).get(column)) is not None:

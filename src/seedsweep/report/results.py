@@ -14,12 +14,12 @@ from seedsweep.config.experiment import EVERY_ENV
 from seedsweep.config.run import flattened, merged
 from seedsweep.core.records import Array
 from seedsweep.errors import UserError
-from seedsweep.report.statistics import mean_interval
+from seedsweep.report.statistics import Interval, mean_interval
 from seedsweep.store.folder import Manifest, read_manifest
 from seedsweep.store.rows import as_text, join_episodes
 from seedsweep.store.seeds import SeedFolder, SeedResult
 
-METRICS = {"mean_return": (), "success_rate": (0, 1), "mean_length": (1,)}  # with their bounds
+METRICS = ("mean_return", "success_rate", "mean_length")
 EVALUATION_COLUMNS = [
     *("env", "variant", "seed", "eval_at", "env_steps", "updates", *METRICS),
     *("predicted_value", "discounted_return", "loss"),
@@ -66,6 +66,20 @@ class Entry:
             "protocol": [protocol[key] for key in ("policy", "epsilon", "starts", "max_steps")],
         }
 
+    def possible(self, column: str) -> tuple[float, float]:
+        """The range that a column's values cannot leave."""
+        known = {"success_rate": (0, 1), "mean_length": (1, math.inf)} | self.saved["possible"]
+        if column == "discounted_return" and "reward" in known:
+            algo, steps = self.config["algo"], known["mean_length"][1]
+            gamma, rewards = algo.get("gamma", 1), known["reward"]
+            horizon = steps if gamma == 1 else (1 - gamma**steps) / (1 - gamma)
+            return min(0, rewards[0] * horizon), max(0, rewards[1] * horizon)
+        low, high = known.get(column, (-math.inf, math.inf))
+        return low, high
+
+    def interval(self, column: str) -> Interval:
+        return mean_interval(self.final(column), *self.possible(column))
+
     @cached_property
     def finished(self) -> dict[int, SeedResult]:
         return {seed: result for seed, result in self.seeds.items() if result.status == "finished"}
@@ -97,9 +111,10 @@ class Entry:
         return None if np.isnan(rates).any() else np.asarray(rates == 1)
 
     def steps_to_solve(self) -> Array:
-        """Infinite for the seeds that never did."""
+        """Infinite for the seeds that never did, and for those that failed."""
         assert self.solved is not None
-        return np.asarray(np.where(self.solved, self.curve("env_steps"), math.inf).min(1))
+        steps = np.where(self.solved, self.curve("env_steps"), math.inf).min(1)
+        return np.append(steps, [math.inf] * self.count("failed"))
 
     def atari_columns(self, steps: Any, score: Any) -> dict[str, Any]:
         if self.config["env"]["kind"] != "atari":
@@ -123,8 +138,8 @@ class Entry:
         row = {"env": self.env, "variant": self.name, "algo": self.config["algo"]["name"]}
         row |= {"seeds": len(self.finished), "failed_seeds": self.count("failed")}
         row["env_steps"] = mean_interval(self.final("env_steps")).centre
-        for metric, bounds in METRICS.items():
-            interval = mean_interval(self.final(metric), *bounds)
+        for metric in METRICS:
+            interval = self.interval(metric)
             row |= dict(zip((metric, f"{metric}_low", f"{metric}_high"), interval, strict=True))
         row["solved_seeds"] = None if self.solved is None else int(self.solved[:, -1].sum())
         row["unfinished_seeds"] = self.count("unfinished")
@@ -223,10 +238,8 @@ def _entry(root: Path, manifest: Manifest, saved: dict[str, Any]) -> Entry:
                 f"{root / 'seeds'} lacks the files of seed {seed} of {saved['name']}. "
                 "Copy the whole folder, or run its command again."
             )
-    config = saved["config"]
-    rule = merged(config["env"], config["eval"]["env"])["success"]
     given = manifest["thresholds"]
-    threshold = given.get(saved["env"], given.get(EVERY_ENV, rule["min_return"]))
+    threshold = given.get(saved["env"], given.get(EVERY_ENV, saved["min_return"]))
     code = " ".join([*manifest["code"].values(), saved["code"]]).strip()
     return Entry(saved["env"], saved["name"], root, saved | {"all_code": code}, seeds, threshold)
 

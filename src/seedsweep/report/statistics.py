@@ -19,6 +19,11 @@ class Interval(NamedTuple):
     low: float = math.nan
     high: float = math.nan
 
+    def within(self, low: float, high: float) -> "Interval":
+        """Cut to the possible range. Rounding never puts the centre outside its own interval."""
+        ends = np.clip([self.low, self.high], min(low, self.centre), max(high, self.centre))
+        return Interval(self.centre, *ends.tolist())
+
 
 class Comparison(NamedTuple):
     difference: Interval
@@ -47,7 +52,7 @@ def mean_interval(scores: Array, low: float = -math.inf, high: float = math.inf)
     if len(scores) == 1:
         return Interval(mean)
     margin = 0.0 if constant else float(t_margin(scores.std(ddof=1), len(scores)))
-    return Interval(mean, max(mean - margin, low), min(mean + margin, high))
+    return Interval(mean, mean - margin, mean + margin).within(low, high)
 
 
 def compare(scores: Array, baseline: Array) -> Comparison:

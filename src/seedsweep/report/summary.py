@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from seedsweep.report.analysis import unscaled
 from seedsweep.report.formats import Table, decimals_for, interval, number
 from seedsweep.report.results import METRICS, Entry, Results
 from seedsweep.report.statistics import Interval
@@ -34,7 +35,8 @@ def _row(entry: Entry, decimals: list[int]) -> list[str]:
         for metric, places in zip(METRICS, decimals, strict=True)
     ]
     cells = [cell + "*" * _has_no_width(entry, m) for cell, m in zip(cells, METRICS, strict=True)]
-    solved = "" if summary["solved_seeds"] is None else f"{summary['solved_seeds']}/{finished}"
+    count = summary["solved_seeds"]
+    solved = "" if count is None else f"{count}/{len(entry.seeds)}"
     states = entry.final("states_met").mean() if finished else None
     continuous = not entry.saved.get("exact")
     return [
@@ -50,15 +52,35 @@ def _has_no_width(entry: Entry, metric: str) -> bool:
 
 
 def exact_rows(entries: list[Entry]) -> dict[str, dict[str, Any]]:
-    """Once for an environment, or per variant where the variants change it."""
-    tables = [entry.saved.get("exact") or {} for entry in entries]
-    if all(table == tables[0] for table in tables):
-        return {f"{policy} (exact)": scores for policy, scores in tables[0].items()}
-    return {
-        f"{policy} (exact) for {entry.name}": scores
-        for entry, table in zip(entries, tables, strict=True)
-        for policy, scores in table.items()
-    }
+    """Once for each form of the environment. The form that most variants share goes unnamed."""
+    forms: dict[str, list[Entry]] = {}
+    for entry in entries:
+        forms.setdefault(repr(entry.saved.get("exact") or {}), []).append(entry)
+    rows: dict[str, dict[str, Any]] = {}
+    for sharing in forms.values():
+        is_usual = all(
+            len(sharing) > len(other) for other in forms.values() if other is not sharing
+        )
+        whose = "" if is_usual else f" for {', '.join(entry.name for entry in sharing)}"
+        table = sharing[0].saved.get("exact") or {}
+        rows |= {f"{policy} (exact){whose}": scores for policy, scores in table.items()}
+    return rows
+
+
+def _never_happened(entry: Entry) -> Iterator[str]:
+    """The parts of an algorithm that its budget did not reach."""
+    algo = entry.config["algo"]
+    if not entry.finished or entry.config["smoke"] or algo["kind"] == "random":
+        return
+    steps = entry.final("env_steps").min()
+    if not entry.final("updates").all():
+        yield "the budget ended before a seed's first update"
+    if algo.get("target_network") and algo["target_every"] >= steps:
+        yield f"the target network was never updated (algo.target_every={algo['target_every']})"
+    span = algo.get("epsilon_steps") or algo.get("epsilon_fraction", 0) * steps
+    elapsed = max(0, steps - algo["learning_starts"]) if algo.get("epsilon_waits") else steps
+    if elapsed < span and (start := algo["epsilon_start"]) != (end := algo["epsilon_end"]):
+        yield f"ε never reached {end:g}, and ended at {start + (end - start) * elapsed / span:.2f}"
 
 
 def warnings(results: Results) -> Iterator[str]:
@@ -80,13 +102,20 @@ def warnings(results: Results) -> Iterator[str]:
     if failed := results.failed_candidates:
         yield f"FAILED: {len(failed)} searched settings had a failed seed, and could not win."
     for entry in entries:
-        if entry.config["algo"]["kind"] != "random" and not entry.final("updates").all():
-            yield f"{entry.name} in {entry.env}: the budget ended before a seed's first update."
+        if missed := "; ".join(_never_happened(entry)):
+            yield f"{entry.name} in {entry.env}: {missed}."
+        if keys := ", ".join(entry.saved["at_edge"]):
+            yield f"{entry.name} in {entry.env}: the winning {keys} is at the edge of its range."
         if restarted := sum(result.restarted_episodes for result in entry.seeds.values()):
             yield f"{entry.name} in {entry.env}: {restarted} episodes began anew on resuming."
     for env, group in results.by_env.items():
         if len({entry.budget for entry in group}) > 1:
             yield f"Budgets differ in {env}. Give steps= to compare the variants on equal terms."
+    if envs := unscaled(results):
+        yield (
+            f"No scale is known for {', '.join(envs)}. To compare across environments, give the "
+            f"experiment's file score_ranges, as in `score_ranges: {{{envs[0]}: [0, 100]}}`."
+        )
 
 
 def failure_lines(entries: list[Entry]) -> Iterator[str]:

@@ -12,24 +12,35 @@ import filelock
 
 from seedsweep.config.experiment import Variant
 from seedsweep.errors import UserError
-from seedsweep.store import atomic, provenance
+from seedsweep.store import atomic, format_1, inputs, provenance
 
-FORMAT = 1
+FORMAT = 2
 FORMAT_KEY = "format_version"
 OWN_LEFTOVERS = {".lock", ".manifest.json.tmp"}  # all that a kill during creation leaves
 
 Manifest = dict[str, Any]
 
 
+def has_manifest(path: Path) -> bool:
+    return atomic.read_json(path / "manifest.json") is not None
+
+
+def _is_damaged(path: Path) -> bool:
+    """Whether this is a folder of ours whose manifest cannot be read."""
+    return not has_manifest(path) and any(path.glob("seeds/*/*/result.json"))
+
+
 def read_manifest(path: Path) -> Manifest:
     manifest = atomic.read_json(path / "manifest.json")
+    if manifest is None and _is_damaged(path):
+        raise UserError(f"{path / 'manifest.json'} is damaged. Run its command again to mend it.")
     if not (isinstance(manifest, dict) and manifest.get("tool") == "seedsweep"):
         raise UserError(
             f"{path} is not a seedsweep output folder: it has no manifest.json of ours."
         )
     if manifest[FORMAT_KEY] > FORMAT:
         raise UserError(f"{path} has format {manifest[FORMAT_KEY]}. Upgrade seedsweep to open it.")
-    return manifest
+    return format_1.upgraded(manifest) if manifest[FORMAT_KEY] == 1 else manifest
 
 
 def write_manifest(path: Path, manifest: Manifest) -> None:
@@ -54,6 +65,30 @@ def differences(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
 
 def conflicts(path: Path, variants: list[Variant]) -> list[str]:
     """Why these variants cannot join the folder. They can if it holds part of the same work."""
+    if not _is_damaged(path):
+        return _manifest_conflicts(path, variants) or _seed_conflicts(path, _with_inputs(variants))
+    if not any((path / "seeds" / variant.key).is_dir() for variant in variants):
+        return ["its manifest is damaged, and its seeds are of another config"]
+    return _seed_conflicts(path, variants)
+
+
+def _with_inputs(variants: list[Variant]) -> list[Variant]:
+    return [variant for variant in variants if variant.runs_other_code]
+
+
+def _seed_conflicts(path: Path, variants: list[Variant]) -> list[str]:
+    """Each seed records the code that trained it, and the files that it read."""
+    code: dict[str, str] = {}
+    read: set[tuple[str, str]] = set()
+    for variant in variants:
+        for folder in (path / "seeds" / variant.key).glob("[0-9]*"):
+            record = atomic.read_json(folder / "result.json") or {}
+            code |= record.get("code", provenance.code()).items() - provenance.code().items()
+            read.update(record.get("inputs", {}).items())
+    return differences(provenance.code() | code, provenance.code()) + inputs.changed(read)
+
+
+def _manifest_conflicts(path: Path, variants: list[Variant]) -> list[str]:
     try:
         manifest = read_manifest(path)
     except UserError:

@@ -21,8 +21,15 @@ RECORDED = (*NUMERICAL, "seedsweep", "ale-py", "hydra-core", "scipy", "pandas")
 
 def digest(paths: Iterable[Path | str]) -> str:
     """A hash of the files' contents, or nothing if there are none."""
-    parts = [hashlib.sha256(Path(p).read_bytes().replace(b"\r\n", b"\n")).digest() for p in paths]
+    parts = [_file_hash(Path(path)) for path in paths]
     return hashlib.sha256(b"".join(parts)).hexdigest()[:16] if parts else ""
+
+
+def _file_hash(path: Path) -> bytes:
+    if path.suffix == ".py":  # a checkout on Windows is the same code
+        return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).digest()
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").digest()
 
 
 @functools.cache
@@ -73,7 +80,8 @@ def _package_files(name: str) -> list[Path]:
     ignored = name in sys.stdlib_module_names or name in (*NUMERICAL, "seedsweep", "__main__")
     spec = None if ignored else importlib.util.find_spec(name)
     if spec and spec.submodule_search_locations:
-        return [p for folder in spec.submodule_search_locations for p in Path(folder).rglob("*.py")]
+        files = (p for folder in spec.submodule_search_locations for p in Path(folder).rglob("*"))
+        return [path for path in files if path.suffix in (".py", ".so", ".pyd")]
     return [Path(spec.origin)] if spec and spec.has_location and spec.origin else []
 
 

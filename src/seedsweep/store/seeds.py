@@ -2,8 +2,10 @@
 
 import json
 import os
+import zipfile
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,6 +23,8 @@ class SeedResult:
     restarted_episodes: int = 0  # episodes that a resume could not return to
     evaluations: list[dict[str, Any]] = field(default_factory=list)
     sizes: dict[str, int] = field(default_factory=dict)  # in bytes, of the files beside it
+    code: dict[str, str] = field(default_factory=dict)  # what trained it
+    inputs: dict[str, str] = field(default_factory=dict)  # hashes of the files that it read
 
     @property
     def area(self) -> float:
@@ -28,6 +32,15 @@ class SeedResult:
         points = [0, *(row["eval_at"] for row in self.evaluations)]
         returns = [row["mean_return"] for row in self.evaluations]
         return float(np.average(returns, weights=np.diff(points)))
+
+
+def _is_sound(archive: Path) -> bool:
+    """Whether an .npz file is there, and matches its own checksums."""
+    try:
+        with zipfile.ZipFile(archive) as members:
+            return members.testzip() is None
+    except (FileNotFoundError, zipfile.BadZipFile, EOFError, ValueError):
+        return False
 
 
 class SeedFolder:
@@ -41,9 +54,19 @@ class SeedFolder:
     def result(self) -> SeedResult:
         saved = atomic.read_json(self._result)
         result = SeedResult(**saved) if saved else SeedResult()
-        if result.status == "finished" and result.sizes != self._sizes():
-            return SeedResult()
-        return result
+        if result.status != "finished":
+            return result
+        is_whole = (
+            result.sizes == self._sizes() and self._rows_are_text() and _is_sound(self.policy)
+        )
+        return result if is_whole else SeedResult()
+
+    def _rows_are_text(self, size: int | None = None) -> bool:
+        """A power cut can leave zeros in a file of the right size."""
+        if self.rows.stat().st_size == 0:
+            return True
+        with self.rows.open("rb") as stream, mmap(stream.fileno(), 0, access=ACCESS_READ) as rows:
+            return rows.find(b"\0", 0, len(rows) if size is None else size) < 0
 
     def _sizes(self) -> dict[str, int]:
         return {p.name: p.stat().st_size for p in (self.rows, self.policy) if p.exists()}
@@ -80,10 +103,11 @@ class SeedFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         self.rows.touch()
         result, state = SeedResult(), None
-        if self.checkpoint.exists():
+        if _is_sound(self.checkpoint):
             saved = np.load(self.checkpoint, allow_pickle=False)
             before = SeedResult(**json.loads(str(saved["result"])))
-            if before.sizes[self.rows.name] <= self.rows.stat().st_size:
+            size = before.sizes[self.rows.name]
+            if size <= self.rows.stat().st_size and self._rows_are_text(size):
                 result, state = before, saved
         os.truncate(self.rows, result.sizes.get(self.rows.name, 0))
         return result, state

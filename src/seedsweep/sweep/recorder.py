@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from seedsweep.core.records import Array
+from seedsweep.store import inputs, provenance
 from seedsweep.store.folder import file_name
 from seedsweep.store.rows import format_episodes
 from seedsweep.store.seeds import SeedResult
@@ -24,6 +25,7 @@ class Recorder:
         self.folders = [job.folder(seed) for seed in trainer.group.seeds]
         self.results = [self._resume(index) for index in range(len(self.folders))]
         self._buffers: list[list[tuple[str, Array, Array | None]]] = [[] for _ in self.folders]
+        self._buffered = [0] * len(self.folders)
         self._counted_until = time.monotonic()
         self._boards: dict[int, Any] = {}
 
@@ -38,7 +40,8 @@ class Recorder:
         match event:
             case Episodes(index, phase, records, success):
                 self._buffers[index].append((phase, records, success))
-                if sum(len(batch[1]) for batch in self._buffers[index]) >= BUFFERED_ROWS:
+                self._buffered[index] += len(records)
+                if self._buffered[index] >= BUFFERED_ROWS:
                     self._flush(index)
             case Evaluated(index, row):
                 self.results[index].evaluations.append(row)
@@ -68,7 +71,10 @@ class Recorder:
     def _flush(self, index: int) -> None:
         if self._buffers[index]:
             self.folders[index].append_rows(format_episodes(self._buffers[index]))
-            self._buffers[index] = []
+            self._buffers[index], self._buffered[index] = [], 0
+        self.results[index].code = provenance.code()
+        if self.job.variant.runs_other_code:
+            self.results[index].inputs |= inputs.watcher().hashes()
 
     def _count_time(self) -> None:
         now, running = time.monotonic(), [r for r in self.results if r.status == "unfinished"]

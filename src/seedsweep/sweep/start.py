@@ -23,7 +23,9 @@ def start_fork_server() -> Any:
     """
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["seedsweep.sweep.preload"])
-    previous = signal.signal(signal.SIGTERM, signal.SIG_IGN)  # so that it outlasts its workers
+    # It inherits these, and so outlasts its workers.
+    previous = {n: signal.signal(n, signal.SIG_IGN) for n in (signal.SIGTERM, signal.SIGHUP)}
     multiprocessing.forkserver.ensure_running()
-    signal.signal(signal.SIGTERM, previous)
+    for number, handler in previous.items():
+        signal.signal(number, handler)
     return context

@@ -1,16 +1,18 @@
 """What a worker process does with a job."""
 
 import functools
+import signal
 import time
 
 import torch
 
+from seedsweep import jit
 from seedsweep.errors import UserError
-from seedsweep.store import provenance
+from seedsweep.store import inputs, provenance
 from seedsweep.store.work import WorkFolder
 from seedsweep.sweep.jobs import Job
 from seedsweep.sweep.recorder import Recorder
-from seedsweep.sweep.signals import STOP_SIGNALS, catching
+from seedsweep.sweep.signals import catching
 from seedsweep.training.trainer import Trainer
 
 REPORT_SECONDS = 0.25
@@ -20,7 +22,7 @@ CHECKPOINT_SHARE = 0.04  # of the run, at most: a slow save delays the next
 def run_job(job: Job) -> bool:
     """Train the job's unfinished seeds. Return False if it was told to stop first."""
     work = WorkFolder(job.root)
-    with catching(*STOP_SIGNALS) as signals, work.lock(job.name):
+    with catching(signal.SIGINT, signal.SIGTERM) as signals, work.lock(job.name):
         return train(job, work, signals)
 
 
@@ -30,6 +32,8 @@ def train(job: Job, work: WorkFolder, signals: list[int]) -> bool:
     if not (seeds := job.unfinished()):
         return True
     prepare_torch(job.variant.config.threads)
+    if job.variant.runs_other_code:
+        inputs.watcher().ignored |= {job.root, jit.CACHE}
     recorder = Recorder(job, Trainer(job.variant.config, list(seeds)))
     next_report, next_checkpoint = 0.0, time.monotonic() + job.checkpoint_seconds
     try:

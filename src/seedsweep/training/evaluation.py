@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seedsweep.agents.base import Agent, Cadence
-from seedsweep.config.run import EvalConfig
+from seedsweep.config.run import Config
 from seedsweep.core.exploration import Exploration
 from seedsweep.core.records import EPISODE, Array
 from seedsweep.core.streams import Purpose
@@ -23,7 +23,10 @@ class Evaluation(NamedTuple):
     predicted: Array  # [seeds, episodes]: the agent's value of each start
 
 
-def protocol(config: EvalConfig) -> Exploration:
+def protocol(run: Config) -> Exploration:
+    config = run.eval
+    if run.algo.kind == "random":
+        return Exploration()
     epsilon = config.epsilon or 0.0
     return Exploration(config.policy == "sampled", epsilon, epsilon)
 
@@ -37,7 +40,7 @@ class Evaluator:
         all_starts = config.starts == "all" and isinstance(world.dynamics, Mdp)
         self.starts = len(world.dynamics.starts) if all_starts else 0  # type: ignore[union-attr]
         cadence = Cadence(whole_episodes=True)
-        rules = make_rules(agent, world, cut, protocol(config), cadence, False)
+        rules = make_rules(agent, world, cut, protocol(agent.group.config), cadence, False)
         self.copies = PYTHON_COPIES if world.make else COMPILED_COPIES
         self.player = Player(agent, world, self.copies, rules, Purpose.EVAL)
         self.player.arena.clocks["stop"] = UNLIMITED

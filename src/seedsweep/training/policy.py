@@ -30,7 +30,7 @@ class Policy:
         group = Group(config, world.task, [seed])
         agent = agents.build(group)
         snapshots.restore_policy(agent, 0, weights)
-        rules = make_rules(agent, world, UNLIMITED, protocol(config.eval), Cadence(), False)
+        rules = make_rules(agent, world, UNLIMITED, protocol(config), Cadence(), False)
         self._player = Player(
             agent, replace(world, dynamics=None, make=None), 1, rules, Purpose.EVAL
         )

@@ -13,7 +13,7 @@ from seedsweep.config.run import Config
 from seedsweep.core.group import Group
 from seedsweep.core.records import Array
 from seedsweep.core.streams import Purpose
-from seedsweep.core.task import EPISODE_CAP, UNLIMITED, copies
+from seedsweep.core.task import EPISODE_CAP, UNLIMITED, copies, evaluation_cut
 from seedsweep.envs import world as worlds
 from seedsweep.training.evaluation import Evaluation, Evaluator
 from seedsweep.training.player import Player, make_rules
@@ -65,6 +65,9 @@ class Trainer:
         self._eval_env = config.eval_env
         self.eval_world = worlds.build(self._eval_env, config.algo) if config.eval.env else world
         self.evaluator = Evaluator(agent, self.eval_world)
+        self._train_rule = world.success_rule(config.env.success, cut)
+        eval_cut = evaluation_cut(config, self.eval_world.task)
+        self._eval_rule = self.eval_world.success_rule(self._eval_env.success, eval_cut)
         self._unreported = np.ones(len(seeds), bool)
 
     def run(self) -> Iterator[Event]:
@@ -97,7 +100,7 @@ class Trainer:
             self.clocks["logged"][index] = 0
             if not np.isfinite(records["score"]).all():
                 self.player.failures.setdefault(index, "a reward was not finite")
-            yield Episodes(index, "train", records, successes(self.config.env.success, records))
+            yield Episodes(index, "train", records, successes(self._train_rule, records))
 
     def evaluate(self) -> Iterator[Event]:
         """Evaluate every live seed at the point that it has reached."""
@@ -122,7 +125,7 @@ class Trainer:
     def _report(self, index: int, result: Evaluation, extra: dict[str, Any]) -> Iterator[Event]:
         clock, records = self.clocks[index], result.episodes
         records["env_steps"] = clock["steps"]
-        success = successes(self._eval_env.success, records)
+        success = successes(self._eval_rule, records)
         yield Episodes(index, "eval", records, success)
         row = {
             "eval_at": int(self.grid[clock["point"]]),

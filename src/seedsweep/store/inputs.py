@@ -1,0 +1,78 @@
+"""The files that the user's code imports and opens while it trains.
+
+Each seed's result lists them with their hashes, so a later run can tell that one has changed.
+"""
+
+import functools
+import os
+import site
+import sys
+import sysconfig
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from seedsweep.store import provenance
+
+SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/run/")
+
+
+class Watcher:
+    """One per process: an audit hook cannot be removed, and a module is imported only once."""
+
+    def __init__(self) -> None:
+        self._earlier_modules = set(sys.modules)
+        self._read: set[str] = set()
+        self._written: set[str] = set()
+        self._hashes: dict[str, str | None] = {}
+        self.ignored: set[Path] = {provenance.PACKAGE}
+        sys.addaudithook(self._hear)
+
+    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        is_file_event = event in ("open", "ctypes.dlopen", "sqlite3.connect")
+        if is_file_event and isinstance(arguments[0], str | bytes | os.PathLike):
+            writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+            (self._written if writes else self._read).add(os.fsdecode(arguments[0]))
+
+    def hashes(self) -> dict[str, str]:
+        """What the code wrote itself, such as a log or a cache, is no input."""
+        modules = [sys.modules.get(name) for name in sys.modules.keys() - self._earlier_modules]
+        imported = {getattr(module, "__dict__", {}).get("__file__") or "" for module in modules}
+        for name in (self._read | imported) - self._hashes.keys():
+            self._hashes[name] = _hash(name) if self._is_input(Path(name).absolute()) else None
+        kept = {name: found for name, found in self._hashes.items() if name not in self._written}
+        return {_portable(name): found for name, found in sorted(kept.items()) if found}
+
+    def _is_input(self, path: Path) -> bool:
+        ours = any(map(path.is_relative_to, self.ignored))
+        return not (ours or path.suffix == ".pyc" or _is_versioned(path))
+
+
+watcher = functools.cache(Watcher)
+
+
+def _is_versioned(path: Path) -> bool:
+    """Whether a file is the system's, Python's, or part of a library whose version is recorded."""
+    for folder in site.getsitepackages():
+        if path.is_relative_to(folder):
+            return path.relative_to(folder).parts[0].startswith(provenance.NUMERICAL)
+    return str(path).startswith(SYSTEM) or path.is_relative_to(sysconfig.get_path("stdlib"))
+
+
+def _portable(name: str) -> str:
+    """Relative where possible, so that a project can be moved."""
+    path = Path(name).absolute()
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def _hash(name: str) -> str | None:
+    return provenance.digest([name]) if os.path.isfile(name) and os.access(name, os.R_OK) else None
+
+
+def changed(inputs: Iterable[tuple[str, str]]) -> list[str]:
+    """A file outside the project that has gone is no change: it was another machine's."""
+    return [
+        f"{name}: {before} there, {now} now"
+        for name, before in sorted(inputs)
+        if (now := _hash(name)) != before and (now or not os.path.isabs(name))
+    ]
