@@ -4,7 +4,6 @@ import time
 
 import numba
 import numpy as np
-
 from seedsweep.kernels.simd import LANES, PANEL, make_tile
 
 ROWS, DEPTH = 6, 10**7

@@ -40,10 +40,11 @@ def sb3(algorithm: str, pictures: bool, copies: int, steps: int, **settings: Any
     return rate(steps, lambda: model.learn(steps, reset_num_timesteps=False))
 
 
-def rejax_dqn(seeds: int = 32, steps: int = 12_000) -> float:
+def rejax_dqn(seeds: int) -> float:
     import jax
     import rejax
 
+    steps = 200_000 // seeds // 4 * 4
     algorithm = rejax.DQN.create(
         env="CartPole-v1",
         agent_kwargs={"activation": "relu"},
@@ -111,7 +112,7 @@ PEERS = {
     "sb3_a2c": partial(sb3, "A2C", False, 8, 40_000, ent_coef=0.01),
     "sb3_dqn_pong": partial(sb3, "DQN", True, 1, 800, batch_size=32, buffer_size=10_000, **DQN),
     "sb3_a2c_pong": partial(sb3, "A2C", True, 16, 4000, ent_coef=0.01),
-    "rejax_dqn": rejax_dqn,
+    **{f"rejax_dqn_{seeds}": partial(rejax_dqn, seeds) for seeds in (1, 3, 16)},
     "plain_q_learning": plain_q_learning,
     "acrobot_alone": acrobot_alone,
 }

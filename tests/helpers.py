@@ -15,9 +15,9 @@ import seedsweep
 from seedsweep.compose.request import load
 from seedsweep.experiment import sources
 from seedsweep.experiment.plan import make_plan
+from seedsweep.store import snapshots
 from seedsweep.sweep import local, worker
-from seedsweep.training import snapshots
-from seedsweep.training.trainer import Ended, Episodes, Evaluated, Trainer
+from seedsweep.training.trainer import Episodes, Trainer
 
 ROOT = Path(__file__).parents[1]
 NEURAL = ["dqn", "double_dqn", "dueling_dqn", "reinforce", "a2c"]
@@ -37,9 +37,9 @@ def config_of(overrides):
     return planned(overrides).experiment.variants[0].config
 
 
-def trainer_of(overrides, seeds=(0,)):
+def trainer_of(overrides, seed=0):
     worker.prepare_torch(1)
-    return Trainer(config_of(overrides), list(seeds))
+    return Trainer(config_of(overrides), seed)
 
 
 def probe(name, **kwargs):
@@ -55,31 +55,29 @@ def brisk(algo):
 
 
 def train(overrides, seeds=(0,)):
-    return finish(trainer_of(overrides, seeds))
+    worker.prepare_torch(1)
+    config = config_of(overrides)
+    return finish(Trainer(config, seed) for seed in seeds)
 
 
-def finish(trainer):
-    """Everything that the trainer yields, by seed."""
-    seeds = trainer.group.seeds
-    parts, rows, failures = defaultdict(list), defaultdict(list), {}
-    for event in trainer.run():
-        match event:
-            case Episodes(index, phase, records, success):
-                parts[phase, seeds[index]].append((records, success))
-            case Evaluated(index, row):
-                rows[seeds[index]].append(row)
-            case Ended(index, failure) if failure:
-                failures[seeds[index]] = failure
+def finish(trainers):
+    """Everything that they yield, by seed. Each is made only when the one before has ended."""
+    parts, rows, ended = defaultdict(list), defaultdict(list), {}
+    for trainer in trainers:
+        for event in trainer.run():
+            if isinstance(event, Episodes):
+                parts[event.phase, trainer.seed].append(event)
+            elif event:
+                rows[trainer.seed].append(event)
+        ended[trainer.seed] = trainer
     return SimpleNamespace(
         trainer=trainer,
+        trainers=ended,
         rows=rows,
-        failures=failures,
-        episodes=lambda phase, seed=0: np.concatenate([r for r, _ in parts[phase, seed]]),
-        successes=lambda phase, seed=0: [s for _, s in parts[phase, seed]],
-        final=lambda column: np.array([rows[seed][-1][column] for seed in seeds]),
-        weights=lambda seed=0: [
-            array.tobytes() for array in snapshots.policy(trainer.agent, seeds.index(seed)).values()
-        ],
+        episodes=lambda phase, seed=0: np.concatenate([e.records for e in parts[phase, seed]]),
+        successes=lambda phase, seed=0: [e.success for e in parts[phase, seed]],
+        final=lambda column: np.array([own[-1][column] for own in rows.values()]),
+        weights=lambda seed=0: [a.tobytes() for a in snapshots.policy(ended[seed].agent).values()],
     )
 
 

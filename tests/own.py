@@ -1,9 +1,17 @@
 """A user's own networks and agents."""
 
+import itertools
+import random
+from collections import deque, namedtuple
+
+import numpy as np
 import torch
 from torch import nn
 
-from seedsweep.agents import Dqn
+from seedsweep.agents import A2c, Agent, Dqn, Reinforce, Replay, Rollout
+
+CALLS = 0
+Note = namedtuple("Note", "step reward")
 
 
 class Noisy(nn.Sequential):
@@ -12,6 +20,12 @@ class Noisy(nn.Sequential):
     def __init__(self, shape, outputs):
         norm = nn.BatchNorm1d(8)
         super().__init__(nn.Linear(shape[0], 8), norm, nn.Dropout(0.2), nn.Linear(8, outputs))
+
+
+class Dropping(nn.Sequential):
+    def __init__(self, shape, outputs):
+        layers = nn.Linear(shape[0], 24), nn.LayerNorm(24), nn.GELU(), nn.Dropout(0.1)
+        super().__init__(*layers, nn.Linear(24, outputs))
 
 
 class WrongShape(nn.Linear):
@@ -28,14 +42,23 @@ class Broken(Dqn):
 
 class Exploding(Dqn):
     def loss(self, batch):
-        poison = torch.tensor([torch.inf if seed == 1 else 1.0 for seed in self.group.seeds])
-        return super().loss(batch) * poison[:, None]
+        return super().loss(batch) * (torch.inf if self.setup.seed == 1 else 1.0)
 
 
 class Jittered(Dqn):
     def targets(self, batch):
-        draw = torch.randn_like if self.params.get("careless") else self.noise_like
-        return super().targets(batch) + 0.1 * draw(batch.rewards)
+        return super().targets(batch) + 0.01 * (1 - self.progress) * torch.randn_like(batch.rewards)
+
+
+class Restless(Dqn):
+    def act(self, observations):
+        q = super().act(observations)
+        return q + torch.randn_like(q) * random.random() * np.random.rand()  # noqa: NPY002
+
+
+class Standardised(A2c):
+    def policy_loss(self, logits, batch, advantages):
+        return super().policy_loss(logits, batch, advantages / (advantages.std() + 0.1))
 
 
 class Scaled(Dqn):
@@ -43,3 +66,120 @@ class Scaled(Dqn):
 
     def loss(self, batch):
         return super().loss(batch) * self.params.get("scale", 1) * self.params.get(f"scale{2}", 1)
+
+
+class Counting(Dqn):
+    calls = 0
+
+    def targets(self, batch):
+        self.calls += 1
+        return batch.rewards * (1 if self.calls < 50 else 3)
+
+
+class GloballyCounting(Dqn):
+    def targets(self, batch):
+        global CALLS
+        CALLS += 1
+        return batch.rewards * (1 if CALLS < 50 else 3)
+
+
+class Drawing(Dqn):
+    def targets(self, batch):
+        return batch.rewards * (2.5 + random.random())
+
+
+class Branching(Dqn):
+    def targets(self, batch):
+        return batch.rewards * (3 if self.progress > 0.2 else 1)
+
+
+class Stepping(Dqn):
+    def targets(self, batch):
+        return batch.rewards * (3 if self.steps > 50 else 1)
+
+
+class Annealing(Dqn):
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.scale = 1.0
+
+    def learn(self):
+        super().learn()
+        self.scale = min(3.0, self.scale + 0.05)
+
+    def targets(self, batch):
+        return batch.rewards * self.scale
+
+
+class Hoarding(Dqn):
+    """State of many kinds, all of which reaches the loss."""
+
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.notes, self.visits, self.last = deque(maxlen=5), {}, None
+        self.generator, self.offset = np.random.default_rng(0), torch.zeros((), requires_grad=True)
+        self.adam = torch.optim.Adam([self.offset], 0.01)
+
+    def targets(self, batch):
+        self.notes.append(Note(self.steps, batch.rewards.mean()))
+        self.visits[self.steps % 3] = self.visits.get(self.steps % 3, 0) + 1
+        self.adam.zero_grad()
+        (self.offset - self.generator.normal() - np.random.rand()).square().backward()  # noqa: NPY002
+        self.adam.step()
+        before, self.last = self.last or 0, self.offset.item()
+        extra = before + self.notes[0].reward + self.notes[0].step / sum(self.visits.values())
+        return super().targets(batch) + 0.01 * extra
+
+
+class Opaque(Dqn):
+    """Its state cannot be read, so it has no checkpoint."""
+
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.counter = itertools.count()
+
+    def targets(self, batch):
+        return super().targets(batch) + 1e-3 * next(self.counter)
+
+
+class Measuring(Reinforce):
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.lengths = []
+
+    def loss(self, batch):
+        self.lengths.append(len(batch.rewards))
+        return super().loss(batch)
+
+
+class Fickle(Agent):
+    """It has no network, and changes its mind after every step."""
+
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.buffer, self.favourite = Replay(setup, size=1, batch_size=1), 0
+
+    def act(self, observations):
+        return super().act(observations) + torch.eye(2)[self.favourite]
+
+    def learn(self):
+        self.favourite = 1 - self.favourite
+
+
+class Remembering(Agent):
+    """It counts its episode's steps, and takes action 1 on the third."""
+
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.buffer, self.seen = Rollout(setup, steps=2), []
+
+    @classmethod
+    def memory_size(cls, config):
+        return 1
+
+    def act(self, observations):
+        count = observations.memory
+        return torch.cat([1.5 - count, 0 * count], 1), count + 1
+
+    def learn(self):
+        self.seen += self.buffer.take().observations.memory.flatten().tolist()

@@ -119,6 +119,24 @@ class Match(Probe):
 
 
 @register
+class Detour(Probe):
+    """Action 0 ends the episode with 0.3. Three of action 1 earn 1, which only the last sees."""
+
+    def __init__(self, pictures=False):
+        self.pictures = pictures
+        self.observation_space = (
+            spaces.Box(0, 255, (36, 36), np.uint8) if pictures else spaces.Discrete(4)
+        )
+
+    def observe(self):
+        stripe = np.uint8(255) * (np.indices((36, 36))[0] // 9 == self.time)
+        return stripe if self.pictures else self.time
+
+    def outcome(self, action):
+        return (float(self.time == 3), self.time == 3, False) if action else (0.3, True, False)
+
+
+@register
 class Masked(Probe):
     """Action 1 is never legal."""
 

@@ -9,12 +9,12 @@ from gymnasium.wrappers import AtariPreprocessing
 from helpers import LEARNERS, brisk, config_of, finish, planned, probe, sweep, train, trainer_of
 
 import seedsweep
-from seedsweep.core import experience
-from seedsweep.core.task import Feature, Picture, frame_slots
+from seedsweep.core.task import Feature, Picture
 from seedsweep.envs import world
 from seedsweep.envs.atari import AtariEnv
-from seedsweep.envs.hosted import Copy
-from seedsweep.training import snapshots
+from seedsweep.envs.python_envs import Copy
+from seedsweep.learning import buffers
+from seedsweep.store import snapshots
 
 gymnasium.register_envs(ale_py)
 BRIEF = "eval.every=1000 eval.episodes=1 eval.max_steps=5 device=cpu"
@@ -75,9 +75,13 @@ def test_sticky_actions_repeat_a_quarter_of_frames():
 
 def test_the_score_is_raw_and_for_the_whole_game():
     run = train(f"{probe('Lives')} algo.clip_rewards=true steps=3 eval.every=3 eval.episodes=1")
-    rows = run.trainer.agent.memory.rows[0, 0]
-    assert run.episodes("train")["score"].tolist() == run.episodes("eval")["score"].tolist() == [21]
-    assert rows[:, experience.REWARD].tolist() == rows[:, experience.TERMINAL].tolist() == [1] * 3
+    rows = run.trainer.agent.buffer.ring.rows[0]
+    assert (
+        run.episodes("train")["episode_return"].tolist()
+        == run.episodes("eval")["episode_return"].tolist()
+        == [21]
+    )
+    assert rows[:, buffers.REWARD].tolist() == rows[:, buffers.TERMINAL].tolist() == [1] * 3
 
 
 def test_white_reaches_the_first_layer_as_one():
@@ -86,10 +90,10 @@ def test_white_reaches_the_first_layer_as_one():
         set(),
     )
     for network in (trainer.agent.network, trainer.agent.target):
-        network.modules[0].trunk[0].register_forward_pre_hook(
+        network.trunk[0].register_forward_pre_hook(
             lambda _, inputs: seen.add((len(inputs[0]), *inputs[0].unique().tolist()))
         )
-    finish(trainer)
+    finish([trainer])
     assert seen == {(1, 0, 1), (16, 0, 1)}  # acting and evaluating; learning
 
 
@@ -103,9 +107,12 @@ def test_compact_replay_equals_a_naive_buffer(monkeypatch, n_step, stack):
         return replace(built := build(*configs), task=replace(built.task, **stacked))
 
     monkeypatch.setattr(world, "build", with_stacks)
-    trainer = trainer_of(f"{probe('Film')} algo.buffer_size=17 algo.batch_size=8 device=cpu")
+    trainer = trainer_of(
+        f"{probe('Film')} algo.buffer_size=17 algo.batch_size=8 "
+        f"algo.learning_starts=99 algo.n_step={n_step} algo.gamma=1 device=cpu"
+    )
     naive, frames = [], []
-    copy = trainer.player.hosted.copies[0]
+    copy = trainer.loop.python_envs.copies[0]
     observe = copy.env.observe
     copy.env.observe = lambda: frames.append(observe()) or frames[-1]
 
@@ -120,52 +127,49 @@ def test_compact_replay_equals_a_naive_buffer(monkeypatch, n_step, stack):
 
     monkeypatch.setattr(Copy, "reset", logged_reset)
     monkeypatch.setattr(Copy, "step", logged_step)
-    trainer.clocks["stop"] = 1000
+    trainer.loop.clock["stop"] = 1000
     for _ in range(17 * 4):
-        trainer.player.play(most=1)
+        trainer.loop.play(rounds=1)
         kept, expected = naive[-17:], set()
         for first in range(len(kept)):
             window = kept[first : first + n_step]
             count = next((at + 1 for at, row in enumerate(window) if row[3]), len(window))
             _, after, terminal, _ = window[count - 1]
             expected.add((window[0][0].tobytes(), after.tobytes(), count, not terminal))
-        rows = experience.new_rows(1, 300, stack)
-        experience.sample(trainer.agent.memory, trainer.clocks, np.ones(1, bool), n_step, 1.0, rows)
-        pictures = [
-            [
-                picture.tobytes()
-                for picture in (trainer.group.frames[0].stacks(part[0]) * 255)
-                .round()
-                .byte()
-                .numpy()
+        found = set()
+        for _ in range(30):
+            rows = trainer.agent.buffer.sample()
+            parts = rows.observations, rows.next_observations
+            pictures = [
+                [p.tobytes() for p in (part * 255).round().byte().numpy()] for part in parts
             ]
-            for part in (rows.observations, rows.next_observations)
-        ]
-        assert set(zip(*pictures, rows.rewards[0], rows.discounts[0], strict=True)) == expected
+            found.update(
+                zip(*pictures, rows.rewards.tolist(), rows.discounts.tolist(), strict=True)
+            )
+        assert found == expected
 
 
 def test_replay_takes_at_most_7200_bytes_per_transition():
     trainer = trainer_of("env=atari algo.buffer_size=1e5 device=cpu")
-    held = trainer.group.frames[0].frames.numel() + trainer.agent.memory.rows.nbytes
+    held = trainer.agent.setup.frames.frames.numel() + trainer.agent.buffer.ring.rows.nbytes
     assert held / 1e5 <= 7200
 
 
 def test_the_frame_store_does_not_outgrow_its_plan():
     run = train(f"env=atari algo.buffer_size=100 algo.learning_starts=1e6 steps=1100 {BRIEF}")
     assert len(run.episodes("train")) == 1
-    assert len(run.trainer.group.frames[0].frames) == frame_slots(
-        run.trainer.config, run.trainer.group.task
-    )
+    agent = run.trainer.agent
+    assert len(agent.setup.frames.frames) == agent.task.picture.slots(1, 100)
 
 
 def test_the_network_has_the_nature_shapes():
-    module = trainer_of("env=atari algo=dueling_dqn steps=100 device=cpu").agent.network.modules[0]
+    module = trainer_of("env=atari algo=dueling_dqn steps=100 device=cpu").agent.network
     values, shapes = torch.zeros(1, 4, 84, 84), []
     for layer in module.trunk:
         values = layer(values)
         shapes.append(tuple(values.shape[1:]))
     assert shapes[::2] == [(32, 20, 20), (64, 9, 9), (64, 7, 7)]
-    assert [tuple(stream[0].weight.shape) for stream in module.streams] == [(3136, 512)] * 2
+    assert [tuple(stream[0].weight.shape) for stream in module.streams] == [(512, 3136)] * 2
     assert [stream[-1].out_features for stream in module.streams] == [6, 1]
 
 
@@ -175,8 +179,8 @@ def test_every_algorithm_updates_on_the_emulator(algo):
     trainer = trainer_of(
         f"env=atari env.game=space_invaders {brisk(algo)} {short} steps=30 {BRIEF}"
     )
-    before = [array.tobytes() for array in snapshots.policy(trainer.agent, 0).values()]
-    run = finish(trainer)
+    before = [array.tobytes() for array in snapshots.policy(trainer.agent).values()]
+    run = finish([trainer])
     assert run.final("updates") >= 3 and run.weights() != before
     assert algo != "tabular_q" or 1 <= run.final("states_met") <= 30
 

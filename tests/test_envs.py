@@ -23,23 +23,25 @@ def test_the_line_world_is_an_ordinary_gymnasium_environment():
 @pytest.mark.parametrize("changes", [{}, {"half_length": 1.0, "pole_mass": 0.3, "gravity": 5.0}])
 def test_cartpole_matches_gymnasium_step_for_step(changes):
     keys = " ".join(f"env.{key}={value}" for key, value in changes.items())
-    player = trainer_of(f"env=cartpole algo=random {keys}").player
-    arena, theirs = player.arena, gymnasium.make("CartPole-v1").unwrapped
+    loop = trainer_of(f"env=cartpole algo=random {keys}").loop
+    theirs = gymnasium.make("CartPole-v1").unwrapped
     theirs.length, theirs.masspole = changes.get("half_length", 0.5), changes.get("pole_mass", 0.1)
     theirs.gravity, theirs.total_mass = changes.get("gravity", 9.8), 1 + theirs.masspole
     theirs.polemass_length = theirs.masspole * theirs.length
-    arena.clocks["stop"], lane = 10**6, arena.lanes[0, 0]
+    loop.clock["stop"], ours = 10**6, loop.envs[0]
     for _ in range(1000):
-        if lane["fresh"]:
-            player.begin_round()
+        if ours["needs_reset"]:
+            loop.reset()
             theirs.reset()
-            theirs.state = lane["state"].copy()
+            theirs.state = ours["state"].copy()
             assert np.abs(theirs.state).max() <= 0.05
-        player.play(most=1)
-        observation, reward, terminated, *_ = theirs.step(int(lane["action"]))
-        np.testing.assert_allclose(arena.arrivals[0, 0], observation, rtol=1e-6, atol=1e-9)
-        assert (lane["reward"], lane["terminated"]) == (reward, terminated)
-    assert arena.clocks["episodes"] > 10
+        loop.play(rounds=1)
+        observation, reward, terminated, *_ = theirs.step(int(ours["action"]))
+        np.testing.assert_allclose(
+            loop.state.next_observations[0], observation, rtol=1e-6, atol=1e-9
+        )
+        assert (ours["reward"], ours["terminated"]) == (reward, terminated)
+    assert loop.clock["episodes"] > 10
 
 
 @pytest.mark.parametrize(
@@ -78,13 +80,13 @@ def test_frozen_lake_by_value_iteration():
 def test_a_table_behaves_as_gymnasiums_own_steps_do(compiled):
     overrides = f"env=frozen_lake env.compiled={compiled} algo=random steps=30000 eval.episodes=1"
     run = train(overrides)
-    assert (run.trainer.player.hosted is None) == compiled
+    assert (not run.trainer.loop.python_envs.copies) == compiled
     expected = exact_rows(config_of("env=frozen_lake"))["random"]["mean_length"]
     assert run.episodes("train")["length"].mean() == pytest.approx(expected, rel=0.04)
 
 
 def test_a_table_is_not_used_where_it_is_not_the_whole_task():
-    assert trainer_of("env=taxi env.kwargs.fickle_passenger=true").player.hosted is not None
+    assert trainer_of("env=taxi env.kwargs.fickle_passenger=true").loop.python_envs.copies
 
 
 @pytest.mark.parametrize("algo", ["tabular_q", "dqn", "a2c"])

@@ -78,7 +78,7 @@ def test_predicted_and_realised_values_are_recorded():
 def test_evaluation_can_change_the_environment_alone():
     run = train("algo=tabular_q eval=all_starts eval.env.goal_reward=3")
     assert run.final("mean_return") == pytest.approx(2.95)
-    assert run.episodes("train")["score"].max() == 1
+    assert run.episodes("train")["episode_return"].max() == 1
 
 
 def test_saved_policies_repeat_the_final_evaluation_in_a_new_process():

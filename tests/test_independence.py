@@ -2,7 +2,7 @@
 
 import probes
 import pytest
-from helpers import ALGOS, LEARNERS, brisk, command, csv_bytes, finish, probe, train, trainer_of
+from helpers import ALGOS, LEARNERS, brisk, command, csv_bytes, probe, train
 
 SETUPS = {
     "compiled": "env=cartpole steps=1500",
@@ -18,9 +18,9 @@ def everything(run, seed):
 
 @pytest.mark.parametrize("setup", SETUPS)
 @pytest.mark.parametrize("algo", ALGOS)
-def test_companions_change_nothing(algo, setup):
+def test_earlier_seeds_change_nothing(algo, setup):
     overrides = f"{SETUPS[setup]} {brisk(algo)} eval.episodes=3"
-    among = train(overrides, [5, 0, 3, 9, 11, 2, 7])
+    among = train(overrides, [3, 0, 7])
     for seed in (0, 7):
         assert everything(train(overrides, [seed]), seed) == everything(among, seed)
     assert everything(among, 0) != everything(among, 3)
@@ -37,8 +37,8 @@ def test_companions_change_nothing(algo, setup):
         "algo=dqn algo.network=own:Noisy steps=100",
     ],
 )
-def test_companions_change_nothing_in_odd_setups(overrides):
-    assert everything(train(overrides, [4]), 4) == everything(train(overrides, [1, 4, 2]), 4)
+def test_earlier_seeds_change_nothing_in_odd_setups(overrides):
+    assert everything(train(overrides, [4]), 4) == everything(train(overrides, [1, 4]), 4)
 
 
 @pytest.mark.parametrize("budget", ["steps=500", "episodes=40"])
@@ -51,9 +51,8 @@ def test_evaluating_does_not_change_training(algo, budget):
 
 def test_reset_seeds_are_disjoint_across_seeds_copies_and_evaluation():
     settings = "algo=a2c algo.num_envs=3 steps=90 eval.every=90 eval.episodes=7"
-    trainer = trainer_of(f"{probe('Clock')} {settings}", [0, 1, 2])
     probes.Clock.seeds.clear()
-    finish(trainer)
+    train(f"{probe('Clock')} {settings}", [0, 1, 2])
     assert len(set(probes.Clock.seeds)) == len(probes.Clock.seeds) == 3 * (30 + 7)
     assert sum(seed % 2 for seed in probes.Clock.seeds) == 3 * 7
 
@@ -76,6 +75,7 @@ def test_the_number_of_workers_changes_nothing():
     assert one.stdout.count("3 of 3") == len(ALGOS)
 
 
-def test_a_loss_may_not_draw_from_the_generator_that_seeds_share():
-    with pytest.raises(ValueError, match="noise_like"):
-        train("algo.agent=own:Jittered algo.params.careless=true steps=100")
+def test_evaluating_does_not_move_the_generators_that_training_draws_from():
+    overrides = "algo.agent=own:Restless algo.network=own:Dropping episodes=10"
+    rare, often = (train(f"{overrides} eval.every={n}") for n in (10, 1))
+    assert rare.weights() == often.weights()

@@ -17,6 +17,7 @@ import pytest
 from helpers import ALGOS, COMMAND, brisk, command, csv_bytes, probe, sweep, wait_for, write
 
 from seedsweep.store import atomic
+from seedsweep.training import loop
 from seedsweep.training.trainer import Trainer
 
 
@@ -44,8 +45,9 @@ def interrupted(monkeypatch, overrides, pauses=(7, 12), then=None):
 
         with monkeypatch.context() as patch, pytest.raises(Killed):
             patch.setattr(Trainer, "run", dying)
+            patch.setattr(loop, "MOST_SECONDS", -1)  # pause at every chance
             sweep(f"{overrides} checkpoint_seconds=1e-9 out=broken")
-        assert list(Path("broken").rglob("checkpoint.npz"))
+        assert any(Path("broken").rglob("checkpoint.npz")) == ("Opaque" not in overrides)
     if then:
         then()
     return sweep(f"{overrides} out=broken")
@@ -57,6 +59,18 @@ def interrupted(monkeypatch, overrides, pauses=(7, 12), then=None):
         *(f"env=cartpole {brisk(algo)} steps=1500 eval.every=100" for algo in ALGOS),
         *(f"env=acrobot env.max_steps=30 {brisk(algo)} steps=400" for algo in ("dqn", "a2c")),
         "algo=dqn algo.network=own:Noisy episodes=10",
+        "algo.agent=own:Jittered algo.network=own:Dropping episodes=10",
+        *(
+            f"algo.agent=own:{agent} steps=150 eval.every=10"
+            for agent in (
+                "Counting",
+                "GloballyCounting",
+                "Annealing",
+                "Hoarding",
+                "Restless",
+                "Opaque",
+            )
+        ),
         f"{probe('Film')} {brisk('dqn')} algo.buffer_size=17 algo.n_step=2 steps=120 device=cpu",
     ],
 )

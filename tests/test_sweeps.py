@@ -9,11 +9,11 @@ from pathlib import Path
 import loky
 import pandas as pd
 import pytest
-from helpers import ROOT, command, csv_bytes, planned, probe, snapshot, sweep, trainer_of, write
+from helpers import command, csv_bytes, planned, probe, snapshot, sweep, trainer_of, write
 
 import seedsweep
 from seedsweep.core.streams import Purpose
-from seedsweep.envs.hosted import reset_seed
+from seedsweep.envs.python_envs import reset_seed
 from seedsweep.errors import UserError
 from seedsweep.experiment import memory_limit
 from seedsweep.report.publish import publish
@@ -119,7 +119,7 @@ def test_an_edit_to_a_module_that_the_users_code_imports_gives_a_new_result(monk
 
 
 def test_failed_seeds_are_counted_and_their_companions_finish():
-    streams = trainer_of(probe("Bandit"), range(5)).player.arena.lanes["random"][:, 0].tolist()
+    streams = [trainer_of(probe("Bandit"), seed).loop.envs["random"].item() for seed in range(5)]
     first = [reset_seed(stream, Purpose.TRAIN) for stream in streams]
     overrides = (
         f"{probe('Faulty', raises=first[0], nan=first[2], dies=first[3])} algo=a2c steps=400"
@@ -135,7 +135,7 @@ def test_failed_seeds_are_counted_and_their_companions_finish():
 
 
 def test_a_checkpoint_does_not_hide_a_failure():
-    stream = trainer_of(probe("Bandit")).player.arena.lanes["random"].item()
+    stream = trainer_of(probe("Bandit")).loop.envs["random"].item()
     env = probe("Faulty", nan=reset_seed(stream, Purpose.TRAIN))
     for _ in range(2):
         results = sweep(
@@ -172,17 +172,3 @@ def test_tensorboard_logs_hold_the_evaluations():
         event.value for event in EventAccumulator(str(events)).Reload().Scalars("mean_return")
     ]
     assert logged == pytest.approx(results.evaluations["mean_return"].tolist())
-
-
-def test_a_format_1_folder_still_opens():
-    shutil.copytree(ROOT / "tests/fixtures/format_1", "old")
-    saved = {name: pd.read_csv(f"old/{name}") for name in csv_bytes("old")}
-    publish(Path("old"))
-    for name, frame in saved.items():
-        pd.testing.assert_frame_equal(
-            pd.read_csv(f"old/{name}")[frame.columns], frame, check_dtype=False
-        )
-    for variant in ("dqn", "tabular_q"):
-        policy = seedsweep.load_policy("old", variant=variant)
-        assert [policy.act(position) for position in range(6)] == [1] * 6
-    assert command("evaluate old eval=all_starts").stdout.count("0.950 [0.950, 0.950]") == 2

@@ -12,10 +12,12 @@ from seedsweep.config.run import Config, flattened
 from seedsweep.errors import UserError
 from seedsweep.experiment import plan
 from seedsweep.experiment import run as running
+from seedsweep.experiment.memory import without_replay
 from seedsweep.experiment.sources import sources
 from seedsweep.report.results import Results, read
 from seedsweep.report.summary import EDITED
 from seedsweep.store import provenance
+from seedsweep.store.folder import FORMAT_KEY, read_manifest
 from seedsweep.store.seeds import SeedFolder
 
 __all__ = ["Results", "load", "load_policy", "run"]
@@ -39,7 +41,8 @@ def run(
     experiment = request.load(list(overrides), multirun, folder, values=values)
     if experiment.settings.dry_run or experiment.settings.reference:
         raise UserError("dry_run and reference are for the command line.")
-    flags = ["-m"] * multirun + ["--config-dir", str(folder)] * bool(folder)
+    flags = ["-m"] if multirun else []
+    flags += ["--config-dir", str(folder)] if folder else []
     typed = [f"{key}={json.dumps(value)}" for key, value in flattened(values).items()]
     command = shlex.join(["seedsweep", "run", *flags, *overrides, *typed])
     outcome = running.run(plan.make_plan(experiment), command)
@@ -64,6 +67,10 @@ def load_policy(
     folder: PathLike, seed: int | None = None, variant: str | None = None, env: str | None = None
 ) -> "Policy":
     """One seed's final policy: by default the first. Name the variant if there are several."""
+    from seedsweep import agents
+    from seedsweep.core import generators
+    from seedsweep.envs import world as worlds
+    from seedsweep.store import snapshots
     from seedsweep.training.policy import Policy
 
     entries = load(folder).entries
@@ -77,7 +84,10 @@ def load_policy(
     if saved.result().status != "finished":
         raise UserError(f"Seed {seed} of {entry.name} has not finished in {folder}.")
     config = Config.model_validate(entry.config | {"device": "cpu"})
-    policy = Policy(config, seed, saved.load_policy())
+    world = worlds.build(config.env, config.algo)
+    with generators.kept():
+        agent = agents.build(without_replay(config), world.task, seed)
+    snapshots.restore_policy(agent, saved, read_manifest(Path(folder))[FORMAT_KEY])
     if not entry.saved["code"].startswith(provenance.digest(sources(config))):
         warnings.warn(EDITED, stacklevel=2)
-    return policy
+    return Policy(agent, world)

@@ -16,3 +16,7 @@ def suggestion(word: str, choices: Iterable[str], prefix: str = "") -> str:
         return f"Did you mean {' or '.join(prefix + name for name in near)}?"
     shown = ", ".join(options[:30])
     return f"Choose from: {shown}{', ...' if len(options) > 30 else '.'}"
+
+
+class SeedFailed(Exception):
+    """One seed cannot go on. The others do."""

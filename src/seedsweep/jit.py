@@ -39,7 +39,8 @@ OPTIONS = {"_nrt": False, "error_model": "numpy"}
 def source_key(package: Path) -> str:
     """A hash of every file with compiled code: Numba alone misses edits to callees."""
     sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
-    compiled_sources = b"".join(source for source in sources if b"seedsweep.jit" in source)
+    marks = b"seedsweep.jit", b"llvmlite", b"tracing.vectors"
+    compiled_sources = b"".join(text for text in sources if any(mark in text for mark in marks))
     return hashlib.sha256(compiled_sources).hexdigest()[:16]
 
 
@@ -103,7 +104,7 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
     function.is_kernel = True  # type: ignore[attr-defined]
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)
-    dispatcher = numba.njit(cache=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    dispatcher = numba.njit(cache=True, **OPTIONS)(function)
     numba.config.CACHE_DIR = previous
     unlocked = dispatcher.compile
 
@@ -121,10 +122,22 @@ def inline(function: Function) -> Function:
     return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
 
 
-def routine(*fastmath: str) -> Callable[[Function], Function]:
-    """Let compiled code call a larger function, with the given LLVM fast-math flags."""
-    decorator = register_jitable(fastmath=set(fastmath) or False, **OPTIONS)
-    return cast(Callable[[Function], Function], decorator)
+def _compiled_for(function: Any, arguments: tuple[Any, ...]) -> Any:
+    signature = tuple(map(numba.typeof, arguments))
+    if signature not in function.overloads:
+        function.compile(signature)
+    return function.overloads[signature]
+
+
+def bind(function: Any, *arguments: Any) -> Callable[[], Any]:
+    """A kernel with its arguments fixed. Calls skip Numba's slow look at their types."""
+    return functools.partial(_compiled_for(function, arguments).entry_point, *arguments)
+
+
+def address_of(function: Any, *arguments: Any) -> int:
+    """Where `call` finds a kernel, so that other kernels need not compile it again."""
+    found = _compiled_for(function, arguments)
+    return int(found.library.get_pointer_to_function(found.fndesc.llvm_cfunc_wrapper_name))
 
 
 class _TupleWithMethods(types.NamedTuple):  # type: ignore[name-defined]
@@ -170,3 +183,25 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
         builder.call(function, [address, int32(0), int32(3), int32(1)])
 
     return types.void(array, types.int64), emit
+
+
+@intrinsic
+def pointer(typing_context: Any, address: Any, dtype: Any) -> Any:
+    """An address as something to index."""
+    kind = numba.types.CPointer(dtype.instance_type)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(kind))
+
+    return kind(types.int64, dtype), emit
+
+
+@intrinsic
+def call(typing_context: Any, address: Any, argument: Any) -> Any:
+    """Call the kernel at an address, which takes one integer."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [arguments[1].type])
+        builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), arguments[1:])
+
+    return types.void(types.int64, types.int64), emit

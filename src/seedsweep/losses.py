@@ -1,7 +1,6 @@
 """Targets and losses, as pure functions of network outputs.
 
-Tensors are [seeds, rows] or [seeds, rows, actions]. A loss is one number per row: the network
-averages within each seed, so nothing here may reduce over seeds or rows.
+Tensors are [rows] or [rows, actions], and a loss is one number per row.
 """
 
 import torch
@@ -67,10 +66,11 @@ def log_softmax(logits: Tensor) -> Tensor:
 
 
 def discounted_sums(terms: Tensor, factors: Tensor) -> Tensor:
-    """sums[t] = terms[t] + factors[t] sums[t + 1], in log(rows) passes that suit a GPU."""
+    """sums[t] = terms[t] + factors[t] sums[t + 1]. Each pass doubles how far the sums reach."""
     reach = 1
-    while reach < terms.shape[1]:
-        terms = terms + factors * functional.pad(terms[:, reach:], (0, reach))
-        factors = factors * functional.pad(factors[:, reach:], (0, reach))
+    while reach < len(terms):
+        beyond = terms.new_zeros(reach)
+        terms = terms + factors * torch.cat([terms[reach:], beyond])
+        factors = factors * torch.cat([factors[reach:], beyond])
         reach *= 2
     return terms

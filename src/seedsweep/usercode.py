@@ -3,9 +3,12 @@
 import importlib
 import os
 import sys
+import warnings
+from enum import Enum
+from logging import Logger
 from pathlib import Path
 from types import ModuleType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from seedsweep.errors import UserError
 
@@ -47,3 +50,30 @@ def import_class(path: str, base: type[T]) -> type[T]:
     if not (isinstance(found, type) and issubclass(found, base)):
         raise UserError(f"{path} must name a subclass of {base.__module__}.{base.__name__}.")
     return found
+
+
+def reload(names: list[str]) -> None:
+    """Run these modules afresh."""
+    for name in names:
+        if name in sys.modules:
+            _SOURCES[name] = b"stale"
+        with warnings.catch_warnings(action="ignore"):  # of registering an environment again
+            import_module(name)
+
+
+def owners(names: list[str]) -> list[Any]:
+    """These modules, and the classes that they define."""
+    modules = [sys.modules[name] for name in names]
+    values = [value for module in modules for value in vars(module).values()]
+    return [*modules, *(v for v in values if isinstance(v, type) and v.__module__ in names)]
+
+
+def variables(owner: Any) -> dict[str, Any]:
+    """The data of a module or a class, as against its code."""
+    return {
+        name: value
+        for name, value in vars(owner).items()
+        if not (name.startswith(("__", "_abc")) or callable(value) or hasattr(value, "__get__"))
+        and not isinstance(value, ModuleType | Logger)
+        and not (isinstance(owner, type) and issubclass(owner, tuple | Enum))
+    }

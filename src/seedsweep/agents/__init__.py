@@ -1,19 +1,29 @@
-"""The algorithms. `build` makes the one that a config names, for a group of seeds."""
+"""The algorithms, and the parts for writing another. `build` makes the one that a config names."""
 
+from dataclasses import replace
+
+from seedsweep import usercode
 from seedsweep.agents.a2c import A2c
 from seedsweep.agents.base import Agent
 from seedsweep.agents.dqn import Dqn
-from seedsweep.agents.neural import Batch
 from seedsweep.agents.reinforce import Reinforce
 from seedsweep.agents.tabular import TabularQ
-from seedsweep.config.algos import NeuralConfig
-from seedsweep.core.group import Group
-from seedsweep.usercode import import_class
+from seedsweep.config.run import Config
+from seedsweep.core import generators
+from seedsweep.core.exploration import Exploration, epsilon_greedy
+from seedsweep.core.streams import Purpose, key
+from seedsweep.core.task import Task
+from seedsweep.learning.buffers import Batch, Replay, Rollout
+from seedsweep.learning.optimiser import Optimiser
+from seedsweep.learning.setup import Setup
+from seedsweep.tracing.tracer import Tracer
 
-__all__ = ["A2c", "Agent", "Batch", "Dqn", "Reinforce", "TabularQ", "build"]
+__all__ = ["A2c", "Agent", "Batch", "Dqn", "Exploration", "Optimiser", "Reinforce", "Replay"]
+__all__ += ["Rollout", "Setup", "TabularQ", "build", "epsilon_greedy"]
 
 AGENTS: dict[str, type[Agent]] = {
     "random": Agent,
+    "own": Agent,
     "tabular_q": TabularQ,
     "dqn": Dqn,
     "reinforce": Reinforce,
@@ -21,9 +31,14 @@ AGENTS: dict[str, type[Agent]] = {
 }
 
 
-def build(group: Group) -> Agent:
-    config = group.config.algo
-    agent = AGENTS[config.kind]
-    if isinstance(config, NeuralConfig) and config.agent:
-        agent = import_class(config.agent, agent)
-    return agent(group)
+def build(config: Config, task: Task, seed: int) -> Agent:
+    """It seeds the process's generators, from which the first weights are drawn."""
+    generators.seed(key(seed, Purpose.AGENT))
+    usercode.reload(config.own_modules)  # so that no seed sees what another left in their globals
+    agent = built_in = AGENTS[config.algo.kind]
+    if path := getattr(config.algo, "agent", None):
+        agent = usercode.import_class(path, built_in)
+    watched = bool(config.own_modules)
+    runs_between = agent.learn is not built_in.learn or ":" in getattr(config.env, "id", "")
+    task = replace(task, memory=agent.memory_size(config.algo))
+    return agent(Setup(config, task, seed, Tracer(watched, wary=watched and runs_between)))

@@ -1,69 +1,63 @@
-"""What the training loop needs of an agent. On its own, this is the random baseline."""
+"""What the loop needs of an agent. On its own, this is the random baseline."""
 
-from typing import Any, NamedTuple
+import math
+from typing import Any
 
-import numpy as np
 from torch import Tensor
 
-from seedsweep.core.experience import new_experience
 from seedsweep.core.exploration import Exploration
-from seedsweep.core.group import Group
-from seedsweep.core.records import Array, Record
-from seedsweep.core.task import copies, history
-from seedsweep.jit import compiled
-
-
-class Cadence(NamedTuple):
-    """When updates fall due. The default is never."""
-
-    every: int = 0  # off-policy: once per this many steps...
-    first: int = 0  # ...from this step on
-    on_policy: bool = False  # once every copy has filled its rollout...
-    whole_episodes: bool = False  # ...or ended its episode
-
-
-@compiled
-class GivenScores(NamedTuple):
-    """A policy whose scores `Agent.score` writes from Python. Left at zero, they all tie."""
-
-    unused: int = 0
-
-    def score(self, seed: int, lanes: Array, observations: Array, scores: Array) -> None:
-        pass
-
-    def learn(self, seed: int, clock: Record, lane: Record, step: object) -> None:
-        pass
+from seedsweep.core.records import Array
+from seedsweep.learning.buffers import Buffer
+from seedsweep.learning.optimiser import Optimiser
+from seedsweep.learning.setup import Setup
+from seedsweep.tracing.tracer import refuse
 
 
 class Agent:
-    policy: Any = GivenScores()  # what compiled play calls
-    exploration = Exploration()
-    cadence = Cadence()
-    scores_in_python = False
+    """One seed's algorithm. Its attributes are found by their types, and saved in checkpoints."""
 
-    def __init__(self, group: Group) -> None:
-        self.group = group
-        config, task = group.config, group.task
-        self.memory = new_experience(len(group), copies(config), history(config, task), task.width)
+    exploration = Exploration()  # how training picks an action from what `act` returns
+    network: Any = None
+    table: Any = None  # for an agent that acts and learns inside the compiled loop
+    training_only: tuple[str, ...] = ("buffer", "optimiser", "target")  # a policy needs the rest
 
-    def score(self, observations: Array, moving: Array, scores: Array) -> None:
-        """Write a score per action for the moving copies, if `scores_in_python`."""
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.task, self.buffer = setup, setup.task, Buffer(setup)
+        self.config: Any = setup.config.algo
+        self.params = getattr(self.config, "params", {})
+        self.progress = setup.progress  # the share of the budget spent, as a tensor
 
-    def update(self, due: Array) -> None:
-        """Take one update for each seed that is due."""
+    @classmethod
+    def memory_size(cls, config: Any) -> int:
+        """How many numbers `act` carries from step to step. They start each episode at zero."""
+        return 0
 
-    def values(self, observations: Array, valid: Array) -> Array:
+    @property
+    def steps(self) -> int:
+        """Environment steps so far. In `learn`, the step on which the update fell due."""
+        refuse("it reads self.steps: use self.progress, which is a tensor")
+        return self.setup.clock["agent_steps"].item()  # type: ignore[no-any-return]
+
+    def act(self, observations: Tensor) -> Any:
+        """A preference for each action, such as Q or a logit. With a memory, also the new one."""
+        return observations.new_zeros(len(observations), self.task.actions)
+
+    def learn(self) -> None:
+        """Called whenever `self.buffer` says that an update is due."""
+
+    def values(self, observations: Tensor) -> Tensor:
         """The predicted return from each observation, or NaN if the agent predicts none."""
-        return np.full(valid.shape, np.nan)
+        return observations.new_full((len(observations),), math.nan)
 
-    def take_diagnostics(self) -> dict[str, Array]:
-        """Per-seed columns for evaluations.csv, covering the time since the last call."""
-        return {}
+    def legal(self, observations: Any) -> Tensor | None:
+        """Which actions are legal, or None if all always are."""
+        return observations.legal if self.task.masked else None
+
+    def take_diagnostics(self) -> dict[str, float]:
+        """Columns for evaluations.csv, covering the time since the last call."""
+        losses = [part.loss.take() for part in vars(self).values() if isinstance(part, Optimiser)]
+        return {"loss": sum(losses)} if losses else {}
 
     def weights(self) -> dict[str, Array | Tensor]:
-        """The arrays that make up a saved policy."""
-        return {}
-
-    def state(self) -> dict[str, Array | Tensor]:
-        """Every array that a checkpoint needs, each leading with the seed axis."""
-        return {**self.weights(), "rows": self.memory.rows, "stored": self.memory.stored}
+        """The named arrays of a saved policy."""
+        return {} if self.network is None else dict(self.network.state_dict(keep_vars=True))

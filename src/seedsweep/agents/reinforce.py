@@ -3,29 +3,39 @@
 Returns are the rewards that were seen. A cut episode is not bootstrapped.
 """
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from seedsweep import losses
-from seedsweep.agents.base import Cadence
-from seedsweep.agents.neural import Batch
-from seedsweep.agents.on_policy import OnPolicyAgent
+from seedsweep.agents.policy_gradient import PolicyGradient
 from seedsweep.config.algos import ReinforceConfig
-from seedsweep.core.group import Group
+from seedsweep.learning.buffers import Batch, Rollout
+from seedsweep.learning.setup import Setup
 
 
-class Reinforce(OnPolicyAgent):
-    cadence = Cadence(on_policy=True, whole_episodes=True)
+class Reinforce(PolicyGradient):
+    config: ReinforceConfig
 
-    def __init__(self, group: Group) -> None:
-        config = group.config.algo
-        assert isinstance(config, ReinforceConfig)
-        super().__init__(group, config)
-        self.config = config
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        longest = min(self.config.max_rollout, self.task.time_limit or self.config.max_rollout)
+        self.buffer = Rollout(setup, longest, whole_episodes=True)
+        # A trace needs padding, which would enter any statistic of the batch, as in x / x.std().
+        has_statistics = any(isinstance(m, nn.BatchNorm1d) for m in self.network.modules())
+        self._padded = not (setup.eager or self.config.agent or has_statistics)
+        if not self._padded:
+            self.optimiser.minimise.give_up("its batches vary in length")
+
+    def learn(self) -> None:
+        self.optimiser.minimise(self._mean_loss, self.buffer.take(self._padded))
+
+    def _mean_loss(self, batch: Batch) -> Tensor:
+        return self.loss(batch).where(batch.valid, 0).sum() / batch.valid.sum()
 
     def loss(self, batch: Batch) -> Tensor:
-        returns = self.discounted_sums(batch.rewards, batch, self.gamma)
+        """One loss per row."""
+        returns = losses.discounted_sums(batch.rewards, batch.continues * self.config.gamma)
         if self.config.baseline == "none":
-            return self.policy_loss(self.network(batch.observations, batch.valid), batch, returns)
+            return self.policy_loss(self.network(batch.observations), batch, returns)
         logits, values = self.logits_and_values(batch)
         actor = self.policy_loss(logits, batch, returns - values.detach())
         return actor + self.config.value_weight * losses.squared_error(values, returns)

@@ -53,6 +53,7 @@ class TabularConfig(LearnerConfig, EpsilonConfig):
 class NeuralConfig(LearnerConfig):
     hidden: Annotated[list[Annotated[Count, Field(le=65_536)]], Field(max_length=32)]
     activation: Annotated[Literal["relu", "tanh"], AnyCase]
+    layer_norm: bool = False  # format 1 has no such key
     scale_inputs: bool
     num_envs: Annotated[Count, Field(le=4096)]
     optimiser: Annotated[Literal["adam", "rmsprop", "centred_rmsprop"], AnyCase]
@@ -67,7 +68,7 @@ class NeuralConfig(LearnerConfig):
 
     @property
     def value_head(self) -> Literal["dueling", "critic"] | None:
-        """What the network outputs after its score per action."""
+        """What the network outputs after its number per action."""
         return "critic"
 
     @model_validator(mode="after")
@@ -100,8 +101,20 @@ class DqnConfig(NeuralConfig, EpsilonConfig):
     @property
     def first_update(self) -> int:
         """The step of the first update: a multiple of the period, with something to learn from."""
-        complete = 1 if self.replay else (self.n_step - 1) * self.num_envs + 1
+        complete = 1 if self.replay else (self.n_step - 1) * self.num_envs + self.train_every
         return -(-max(self.learning_starts, complete) // self.train_every) * self.train_every
+
+    @property
+    def buffer_and_batch(self) -> tuple[int, int]:
+        """Their sizes. With no replay, a transition is kept until its n steps are known."""
+        if self.replay:
+            return self.buffer_size, self.batch_size
+        return self.train_every + (self.n_step + 2) * self.num_envs, self.train_every
+
+    def epsilon_delay(self, steps: int | None) -> float:
+        """How long ε waits, in the unit of its schedule."""
+        unit = 1 if self.epsilon_steps else steps
+        return self.learning_starts / unit if self.epsilon_waits and unit else 0.0
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
@@ -140,7 +153,23 @@ class A2cConfig(PolicyGradientConfig):
     gae_lambda: Fraction
 
 
+class OwnConfig(NeuralConfig, EpsilonConfig):
+    kind: Literal["own"]
+    buffer_size: Count
+    batch_size: Annotated[Count, Field(le=10**6)]
+
+    @property
+    def value_head(self) -> None:
+        return None
+
+    @model_validator(mode="after")
+    def _has_an_agent(self) -> Self:
+        if not self.agent:
+            raise ValueError("algo=own needs your algorithm: set algo.agent=my_module:MyAgent")
+        return self
+
+
 AlgoConfig = Annotated[
-    RandomConfig | TabularConfig | DqnConfig | ReinforceConfig | A2cConfig,
+    RandomConfig | TabularConfig | DqnConfig | ReinforceConfig | A2cConfig | OwnConfig,
     Field(discriminator="kind"),
 ]

@@ -62,6 +62,12 @@ class Config(Section):
         return self.steps or self.episodes or 0
 
     @property
+    def own_modules(self) -> list[str]:
+        """Those of the user's own network and agent."""
+        paths = [getattr(self.algo, name, None) for name in ("network", "agent")]
+        return list(dict.fromkeys(path.partition(":")[0] for path in paths if path))
+
+    @property
     def grid(self) -> list[int]:
         """The nominal evaluation points, in the budget's unit."""
         every = self.eval.every or -(-self.budget // DEFAULT_EVALUATIONS)

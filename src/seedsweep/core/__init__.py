@@ -1,1 +1,1 @@
-"""What agents and environments share: records, random streams, replay and losses."""
+"""What agents and environments share: records, random streams, exploration and frames."""

@@ -1,4 +1,4 @@
-"""Turning one score per action into an action.
+"""Turning one preference per action, such as Q or a logit, into an action.
 
 `legal` holds a 0 or 1 per action, or is empty when every action is legal.
 """
@@ -7,6 +7,7 @@ import math
 from typing import NamedTuple
 
 from seedsweep.config.algos import EpsilonConfig
+from seedsweep.core import elementary
 from seedsweep.core.records import Array, Record
 from seedsweep.core.streams import below, uniform
 from seedsweep.jit import compiled, inline
@@ -18,41 +19,36 @@ def is_legal(legal: Array, action: int) -> bool:
 
 
 @inline
-def best_score(scores: Array, legal: Array) -> float:
+def highest(preferences: Array, legal: Array) -> float:
     best = -math.inf
-    for action in range(len(scores)):
+    for action in range(len(preferences)):
         if is_legal(legal, action):
-            best = max(best, scores[action])
+            best = max(best, preferences[action])
     return best
 
 
 @inline
-def any_at_least(floor: float, scores: Array, legal: Array, lane: Record) -> int:
-    """A uniform draw from the legal actions that score at least `floor`."""
+def any_at_least(floor: float, preferences: Array, legal: Array, env: Record) -> int:
+    """A uniform draw from the legal actions whose preference reaches `floor`."""
     chosen, seen = 0, 0
-    for action in range(len(scores)):
-        if is_legal(legal, action) and scores[action] >= floor:
+    for action in range(len(preferences)):
+        if is_legal(legal, action) and preferences[action] >= floor:
             seen += 1
-            if seen == 1 or below(lane, seen) == 0:
+            if seen == 1 or below(env, seen) == 0:
                 chosen = action
     return chosen
 
 
 @inline
-def greedy(scores: Array, legal: Array, lane: Record) -> int:
-    """The best action, with ties broken at random."""
-    return any_at_least(best_score(scores, legal), scores, legal, lane)
-
-
-@inline
-def softmax_sample(logits: Array, legal: Array, lane: Record) -> int:
-    """A draw from the softmax policy. The logits are overwritten."""
-    best, total = best_score(logits, legal), 0.0
+def softmax_sample(logits: Array, legal: Array, env: Record) -> int:
+    """The logits are overwritten with running totals of their weights."""
+    best, total = highest(logits, legal), 0.0
     for action in range(len(logits)):
         if is_legal(legal, action):
-            total += 1.0 if logits[action] == best else math.exp(logits[action] - best)
+            gap = max(logits[action] - best, -700.0)
+            total += elementary.exp(gap, elementary.EXP_SERIES) if logits[action] < best else 1.0
         logits[action] = total
-    threshold = uniform(lane) * total
+    threshold = uniform(env) * logits[-1]
     for action in range(len(logits)):
         if threshold < logits[action]:
             return action
@@ -61,7 +57,7 @@ def softmax_sample(logits: Array, legal: Array, lane: Record) -> int:
 
 @compiled
 class Exploration(NamedTuple):
-    """Sample from the softmax, or act ε-greedily with ε on a linear schedule."""
+    """Sample from the softmax, or act ε-greedily with ε on a linear schedule. Ties are drawn."""
 
     sampled: bool = False
     first: float = 0.0
@@ -77,20 +73,15 @@ class Exploration(NamedTuple):
             return self.last
         return self.first + (self.last - self.first) * elapsed / self.span
 
-    def pick(self, scores: Array, legal: Array, clock: Record, lane: Record) -> int:
+    def pick(self, preferences: Array, legal: Array, clock: Record, env: Record) -> int:
         if self.sampled:
-            return softmax_sample(scores, legal, lane)
-        floor = -math.inf if uniform(lane) < self.epsilon_at(clock) else best_score(scores, legal)
-        return any_at_least(floor, scores, legal, lane)
+            return softmax_sample(preferences, legal, env)
+        floor = -math.inf if uniform(env) < self.epsilon_at(clock) else highest(preferences, legal)
+        return any_at_least(floor, preferences, legal, env)
 
 
-def epsilon_greedy(config: EpsilonConfig) -> Exploration:
-    span = float(config.epsilon_steps or config.epsilon_fraction)
-    in_steps = config.epsilon_steps is not None
-    return Exploration(False, config.epsilon_start, config.epsilon_end, span, in_steps)
-
-
-@inline
-def scheduled_lr(lr: float, final_scale: float, progress: float) -> float:
-    """The learning rate, moving linearly to `lr * final_scale` at the end of the budget."""
-    return lr * (1.0 + (final_scale - 1.0) * progress)
+def epsilon_greedy(config: EpsilonConfig, delay: float = 0.0) -> Exploration:
+    span, in_steps = config.epsilon_steps or config.epsilon_fraction, bool(config.epsilon_steps)
+    return Exploration(
+        False, config.epsilon_start, config.epsilon_end, float(span), in_steps, delay
+    )

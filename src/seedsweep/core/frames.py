@@ -14,13 +14,17 @@ SAVED_TOGETHER = 4096  # frames, so that resuming never doubles the replay's mem
 
 
 class FrameStore:
-    """One seed's frames."""
-
-    def __init__(self, picture: Picture, slots: int, device: torch.device) -> None:
+    def __init__(self, picture: Picture, device: str) -> None:
         self.picture = picture
-        self.frames = torch.empty((slots, picture.frame_bytes), dtype=torch.uint8, device=device)
+        self.frames = torch.empty((0, picture.frame_bytes), dtype=torch.uint8, device=device)
         self._used = 0  # slots from here on have never been written
         self._free: list[int] = []
+
+    def reserve(self, copies: int, transitions: int) -> None:
+        """Before any frame is added. Memory that is never written costs nothing."""
+        self.frames = self.frames.new_empty(
+            self.picture.slots(copies, transitions), self.picture.frame_bytes
+        )
 
     def add(self, frame: Array) -> int:
         if not self._free:

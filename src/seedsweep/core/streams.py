@@ -1,14 +1,16 @@
-"""Random streams keyed by (seed, purpose, episode), with no global state.
+"""Random streams keyed by (seed, purpose, episode).
 
 A stream is the `random` field of a record. The generator is SplitMix64 (Steele et al. 2014).
 """
 
+import functools
 import math
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
+from seedsweep.core import elementary
 from seedsweep.core.records import Record
 from seedsweep.jit import inline
 
@@ -19,10 +21,10 @@ class Purpose(IntEnum):
     TRAIN = 0
     EVAL = 1
     REPLAY = 2
-    WEIGHTS = 3
-    LOSS = 4
+    AGENT = 3
 
 
+@functools.lru_cache
 def key(seed: int, purpose: Purpose) -> int:
     return int(np.random.SeedSequence(seed, spawn_key=(purpose,)).generate_state(1, np.uint64)[0])
 
@@ -55,5 +57,6 @@ def below(owner: Record, count: int) -> int:
 @inline
 def normal(owner: Record) -> float:
     """A standard normal draw, by Box and Muller's transform."""
-    radius = math.sqrt(-2.0 * math.log(1.0 - uniform(owner)))
-    return radius * math.cos(2.0 * math.pi * uniform(owner))
+    mantissa, exponent = math.frexp((1.0 - uniform(owner)) * math.sqrt(0.5))
+    radius = math.sqrt(abs(2.0 * elementary.log(mantissa * math.sqrt(2), exponent)))
+    return float(radius * elementary.cos(2.0 * math.pi * uniform(owner)))

@@ -1,14 +1,15 @@
 """What an agent may know about its environment.
 
-An observation is stored as a float32 row: its features, then a 0 or 1 per action if only some
-are legal. A discrete feature is stored as its index, and a picture as slots in a `FrameStore`.
+An observation is stored as a float32 row: its features, the agent's memory if it has one, and a 0
+or 1 per action if only some are legal. A discrete feature is stored as its index, and a picture as
+slots in a `FrameStore`.
 """
 
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from seedsweep.config.algos import A2cConfig, DqnConfig, NeuralConfig, ReinforceConfig
+from seedsweep.config.algos import NeuralConfig
 from seedsweep.config.run import Config
 
 UNLIMITED = 2**62
@@ -40,9 +41,9 @@ class Picture(NamedTuple):
     def frame_bytes(self) -> int:
         return self.height * self.width * self.channels
 
-    @property
-    def input_shape(self) -> tuple[int, int, int]:
-        return self.stack * self.channels, self.height, self.width
+    def slots(self, copies: int, transitions: int) -> int:
+        """A frame per transition kept, 1% more for episodes' first frames, and some to act on."""
+        return int(copies * transitions * 1.01) + (copies + 16) * (self.stack + 2)
 
 
 @dataclass(frozen=True)
@@ -53,41 +54,23 @@ class Task:
     picture: Picture | None = None
     time_limit: int | None = None
     finite_horizon: bool = False  # the last feature is the share of the time that remains
+    memory: int = 0  # numbers that the agent carries through an episode
 
     @property
     def width(self) -> int:
         """The length of a stored observation."""
-        return len(self.features) + self.masked * self.actions
+        return len(self.features) + self.memory + (self.actions if self.masked else 0)
 
     @property
-    def inputs(self) -> int:
-        """The length of a network's input, with discrete features one-hot."""
-        return sum(feature.categories or 1 for feature in self.features)
+    def input_shape(self) -> tuple[int, ...]:
+        """Of one observation as a network sees it, with discrete features one-hot."""
+        if picture := self.picture:
+            return picture.stack * picture.channels, picture.height, picture.width
+        return (sum(feature.categories or 1 for feature in self.features),)
 
 
-def copies(config: Config) -> int:
+def num_envs(config: Config) -> int:
     return config.algo.num_envs if isinstance(config.algo, NeuralConfig) else 1
-
-
-def history(config: Config, task: Task) -> int:
-    """How many of its latest transitions each copy of the environment keeps."""
-    match algo := config.algo:
-        case DqnConfig(replay=True):
-            return -(-min(algo.buffer_size, config.steps or UNLIMITED) // algo.num_envs)
-        case DqnConfig():
-            return algo.train_every // algo.num_envs + algo.n_step + 2
-        case A2cConfig():
-            return algo.rollout_steps
-        case ReinforceConfig():
-            return min(algo.max_rollout, task.time_limit or UNLIMITED)
-    return 0
-
-
-def frame_slots(config: Config, task: Task) -> int:
-    """Frames per seed: one per transition, and 1% more for the first frames of episodes."""
-    return int(copies(config) * history(config, task) * 1.01) + (copies(config) + 16) * (
-        len(task.features) + 2
-    )
 
 
 def evaluation_cut(config: Config, task: Task) -> int:

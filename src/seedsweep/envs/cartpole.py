@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from seedsweep.config.envs import CartPoleConfig
+from seedsweep.core import elementary
 from seedsweep.core.records import Array, Record
 from seedsweep.core.streams import uniform
 from seedsweep.core.task import Feature
@@ -23,17 +24,19 @@ class CartPole(NamedTuple):
     position_limit: float
     angle_limit: float
 
-    def begin(self, lane: Record, observation: Array) -> None:
-        for index in range(4):
-            lane.state[index] = observation[index] = (2 * uniform(lane) - 1) * START_RANGE
-        lane.fresh = False
+    def is_in_python(self) -> bool:
+        return False
 
-    def step(self, lane: Record, observation: Array) -> None:
-        state = lane.state
+    def reset(self, env: Record, observation: Array) -> None:
+        for index in range(4):
+            env.state[index] = observation[index] = (2 * uniform(env) - 1) * START_RANGE
+
+    def step(self, env: Record, observation: Array) -> None:
+        state = env.state
         position, velocity, angle, spin = state[0], state[1], state[2], state[3]
-        sin, cos = math.sin(angle), math.cos(angle)
+        sin, cos = elementary.sin(angle), elementary.cos(angle)
         moment = self.pole_mass * self.half_length
-        push = ((self.force if lane.action else -self.force) + moment * spin**2 * sin) / self.mass
+        push = ((self.force if env.action else -self.force) + moment * spin**2 * sin) / self.mass
         inertia = self.half_length * (4 / 3 - self.pole_mass * cos**2 / self.mass)
         angular_acceleration = (self.gravity * sin - cos * push) / inertia
         acceleration = push - moment * angular_acceleration * cos / self.mass
@@ -43,8 +46,8 @@ class CartPole(NamedTuple):
         state[3] = spin + self.time_step * angular_acceleration
         for index in range(4):
             observation[index] = state[index]
-        lane.reward = 1.0
-        lane.terminated = abs(state[0]) > self.position_limit or abs(state[2]) > self.angle_limit
+        env.reward = 1.0
+        env.terminated = abs(state[0]) > self.position_limit or abs(state[2]) > self.angle_limit
 
 
 def cartpole(config: CartPoleConfig) -> CartPole:

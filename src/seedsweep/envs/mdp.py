@@ -18,9 +18,9 @@ Table: TypeAlias = Mapping[int, Mapping[int, Sequence[tuple[float, ...]]]]
 
 
 @inline
-def _draw(chances: Array, lane: Record) -> int:
+def _draw(chances: Array, env: Record) -> int:
     """Rounding error falls to the last possible entry."""
-    left, index = uniform(lane), 0
+    left, index = uniform(env), 0
     while index + 1 < len(chances) and chances[index + 1] > 0 and left >= chances[index]:
         left -= chances[index]
         index += 1
@@ -38,22 +38,24 @@ class Mdp(NamedTuple):
     def has_few_equal_starts(self) -> bool:
         return 1 < len(self.starts) <= 1000 and bool(np.ptp(self.start_chances) < 1e-12)
 
-    def begin(self, lane: Record, observation: Array) -> None:
-        start = lane.start if lane.start >= 0 else _draw(self.start_chances, lane)
-        self.enter(self.starts[start], lane, observation)
-        lane.fresh = False
+    def is_in_python(self) -> bool:
+        return False
 
-    def step(self, lane: Record, observation: Array) -> None:
-        branches = self.outcomes[int(lane.state[0]), lane.action]
-        outcome = branches[_draw(branches["chance"], lane) if len(branches) > 1 else 0]
-        lane.reward = outcome.reward
+    def reset(self, env: Record, observation: Array) -> None:
+        start = env.start if env.start >= 0 else _draw(self.start_chances, env)
+        self.enter(self.starts[start], env, observation)
+
+    def step(self, env: Record, observation: Array) -> None:
+        branches = self.outcomes[int(env.state[0]), env.action]
+        outcome = branches[_draw(branches["chance"], env) if len(branches) > 1 else 0]
+        env.reward = outcome.reward
         if outcome.noise:
-            lane.reward += outcome.noise * normal(lane)
-        lane.terminated = outcome.terminal
-        self.enter(outcome.next, lane, observation)
+            env.reward += outcome.noise * normal(env)
+        env.terminated = outcome.terminal
+        self.enter(outcome.next, env, observation)
 
-    def enter(self, state: int, lane: Record, observation: Array) -> None:
-        lane.state[0] = observation[0] = state
+    def enter(self, state: int, env: Record, observation: Array) -> None:
+        env.state[0] = observation[0] = state
         actions = self.legal.shape[1]
         for action in range(actions):
             observation[action - actions] = self.legal[state, action]

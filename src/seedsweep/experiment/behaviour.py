@@ -3,20 +3,19 @@
 import itertools
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from seedsweep.config.experiment import Variant
+from seedsweep.core import generators
+from seedsweep.core.streams import Purpose, key
 from seedsweep.envs import drawing
 from seedsweep.envs.mdp import Mdp
 from seedsweep.experiment.memory import without_replay
-from seedsweep.store import atomic
+from seedsweep.store import atomic, snapshots
 from seedsweep.store.folder import file_name
 from seedsweep.store.rows import as_text
 from seedsweep.store.seeds import SeedFolder
-from seedsweep.training import snapshots
 from seedsweep.training.trainer import Trainer
-from seedsweep.training.trajectories import trajectories
 
 MOST_FRAMES = 2000
 SLOW_MS, QUICK_MS = 400, 40  # per frame, for finite environments and for the others
@@ -25,9 +24,10 @@ SLOW_MS, QUICK_MS = 400, 40  # per frame, for finite environments and for the ot
 def _loaded(root: Path, variant: Variant, seed: int, **protocol: object) -> Trainer:
     config = without_replay(variant.config)
     trainer = Trainer(
-        config.model_copy(update={"eval": config.eval.model_copy(update=protocol)}), [seed]
+        config.model_copy(update={"eval": config.eval.model_copy(update=protocol)}), seed
     )
-    snapshots.restore_policy(trainer.agent, 0, SeedFolder(root, variant.key, seed).load_policy())
+    snapshots.restore_policy(trainer.agent, SeedFolder(root, variant.key, seed))
+    generators.seed(key(seed, Purpose.EVAL))
     return trainer
 
 
@@ -39,10 +39,9 @@ def write_trajectories(root: Path, seeds: list[tuple[Variant, int]], width: int)
         out.write(",".join(columns).encode() + b"\n")
         for variant, seed in seeds:
             trainer = _loaded(root, variant, seed)
-            task, evaluator = trainer.group.task, trainer.evaluator
-            count = int(evaluator.count(np.array(variant.config.eval.final_episodes)))
+            task, count = trainer.agent.task, variant.config.eval.final_episodes or 1
             parts = []
-            for episode, path in enumerate(trajectories(evaluator, count)):
+            for episode, path in enumerate(trainer.evaluator.trajectories(count)):
                 labels = [as_text(variant.env), as_text(variant.name), seed, episode]
                 steps = [range(len(path.actions)), path.actions, path.rewards]
                 seen = path.observations[:-1, : 0 if task.picture else len(task.features)].T
@@ -56,7 +55,7 @@ def write_trajectories(root: Path, seeds: list[tuple[Variant, int]], width: int)
 
 def write_gif(root: Path, variant: Variant, seed: int) -> Path:
     trainer = _loaded(root, variant, seed)
-    episode = next(trajectories(trainer.evaluator, 1))
+    episode = next(trainer.evaluator.trajectories(1))
     trainer.close()
     drawn = drawing.frames(variant.config.eval_env, *episode[:2], episode.reset_seed)
     first, *rest = itertools.islice(drawn, MOST_FRAMES)
@@ -70,5 +69,5 @@ def write_gif(root: Path, variant: Variant, seed: int) -> Path:
 def greedy_path(root: Path, variant: Variant, seed: int) -> str:
     """From position 0, which is the first of all the starts."""
     trainer = _loaded(root, variant, seed, policy="greedy", epsilon=None, starts="all")
-    positions = next(trajectories(trainer.evaluator, 1)).observations[:, 0].astype(int)
+    positions = next(trainer.evaluator.trajectories(1)).observations[:, 0].astype(int)
     return f"Greedy path of {variant.name}, seed {seed}: {', '.join(map(str, positions))}"

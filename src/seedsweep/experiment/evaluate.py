@@ -1,24 +1,22 @@
 """Saved policies under another protocol. The results go to a folder of their own."""
 
-import zipfile
+import contextlib
 from dataclasses import replace
 from pathlib import Path
 
 from seedsweep.config.experiment import Experiment, Variant
-from seedsweep.errors import UserError
+from seedsweep.errors import SeedFailed, UserError
 from seedsweep.experiment import behaviour
 from seedsweep.experiment.describe import record
 from seedsweep.experiment.memory import without_replay
 from seedsweep.experiment.plan import Plan, make_plan
 from seedsweep.report.publish import publish
 from seedsweep.report.results import Results
-from seedsweep.store import folder
+from seedsweep.store import folder, snapshots
 from seedsweep.store.seeds import SeedFolder
 from seedsweep.sweep.jobs import Job
 from seedsweep.sweep.recorder import Recorder
 from seedsweep.sweep.worker import prepare_torch
-from seedsweep.training import snapshots
-from seedsweep.training.trainer import Trainer
 
 PATHS_SHOWN = 3  # seeds per variant
 
@@ -53,46 +51,35 @@ def evaluate(
         )
         notes = {"evaluated": str(source), "smoke": smoke, "edited": edited}
         record(root, described, variants, command=command, **notes)
-        for planned, variant, origin in zip(
-            plan.experiment.variants, variants, origins, strict=True
-        ):
-            job = Job(root, variant, tuple(seeds), {}, 0)
-            job = replace(job, seeds=_evaluable(job, source, origin))
-            for piece in job.split(-(-len(seeds) // plan.largest_group(planned))):
-                _evaluate_group(piece, source, origin)
+        for variant, origin in zip(variants, origins, strict=True):
+            for seed in seeds:
+                job = Job(root, variant, seed, {}, 0)
+                _evaluate_seed(job, SeedFolder(source, origin, seed), manifest[folder.FORMAT_KEY])
         results = publish(root, owner=True)
         return results, _behaviour(results, variants, plan, trajectories, gif)
 
 
-def _evaluable(job: Job, source: Path, origin: str) -> tuple[int, ...]:
-    """Seeds that failed or never finished in training stay so."""
-    seeds = []
-    for seed in job.seeds:
-        trained = SeedFolder(source, origin, seed).result()
-        if trained.status != "finished":
-            job.folder(seed).write_result(replace(trained, evaluations=[]))
-        elif job.folder(seed).result().status != "finished":
-            seeds.append(seed)
-    return tuple(seeds)
-
-
-def _evaluate_group(job: Job, source: Path, origin: str) -> None:
+def _evaluate_seed(job: Job, saved: SeedFolder, format: int) -> None:
+    """A seed that failed or never finished in training stays so."""
+    if (trained := saved.result()).status != "finished":
+        job.folder.write_result(replace(trained, evaluations=[]))
+    if trained.status != "finished" or job.folder.result().status == "finished":
+        return
     prepare_torch(job.variant.config.threads)
-    trainer = Trainer(without_replay(job.variant.config), list(job.seeds))
-    recorder = Recorder(job, trainer)
-    for index, seed in enumerate(job.seeds):
-        saved = SeedFolder(source, origin, seed)
+    with contextlib.closing(Recorder(job, without_replay(job.variant.config))) as recorder:
+        trainer, last = recorder.trainer, trained.evaluations[-1]
+        snapshots.restore_policy(trainer.agent, saved, format)
+        trainer.loop.clock["steps"], trainer.loop.clock["updates"] = (
+            last["env_steps"],
+            last["updates"],
+        )
+        trainer.point = len(trainer.grid) - 1
         try:
-            snapshots.restore_policy(trainer.agent, index, saved.load_policy())
-        except (ValueError, KeyError, zipfile.BadZipFile) as error:
-            raise UserError(f"{saved.policy} is not a policy for this config: {error}") from None
-        last = saved.result().evaluations[-1]
-        clock = trainer.clocks[index]
-        clock["steps"], clock["updates"] = last["env_steps"], last["updates"]
-    trainer.clocks["point"] = len(trainer.grid) - 1
-    for event in trainer.evaluate():
-        recorder.take(event)
-    recorder.close()
+            for event in trainer.evaluate():
+                recorder.take(event)
+            recorder.finish()
+        except SeedFailed as failure:
+            recorder.fail(str(failure))
 
 
 def _behaviour(

@@ -80,9 +80,9 @@ def _network(algo: NeuralConfig, world: World) -> Reasons:
     if algo.optimiser == "adam":
         yield "rmsprop_decay", "with algo.optimiser=adam"
     if algo.network:
-        yield "hidden activation", "on your own algo.network"
+        yield "hidden activation layer_norm", "on your own algo.network"
     elif not algo.hidden:
-        yield "activation", "with no hidden layer"
+        yield "activation layer_norm", "with no hidden layer"
     if not any(feature.is_bounded and not feature.categories for feature in world.task.features):
         yield "scale_inputs", "where no continuous feature has finite bounds"
 

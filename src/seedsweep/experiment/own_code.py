@@ -8,35 +8,35 @@ from typing import Any
 
 import torch
 
+from seedsweep import networks
 from seedsweep.agents import AGENTS
-from seedsweep.config.algos import A2cConfig, DqnConfig, NeuralConfig, ReinforceConfig
+from seedsweep.config.algos import A2cConfig, DqnConfig, NeuralConfig, OwnConfig, ReinforceConfig
 from seedsweep.config.run import Config
+from seedsweep.core import generators
 from seedsweep.core.task import Task
 from seedsweep.errors import UserError
-from seedsweep.networks import Heads
-from seedsweep.networks.modules import new_module
 from seedsweep.training.trainer import Trainer
 from seedsweep.usercode import import_class
 
 
-def check(config: A2cConfig | DqnConfig | ReinforceConfig, task: Task) -> None:
+def check(config: A2cConfig | DqnConfig | OwnConfig | ReinforceConfig, task: Task) -> None:
     if config.agent:
         import_class(config.agent, AGENTS[config.kind])
     if not config.network:
         return
-    heads = Heads(task.actions, config.value_head)
-    shape = task.picture.input_shape if task.picture else (task.inputs,)
+    shape, outputs = task.input_shape, task.actions + bool(config.value_head)
     try:
-        found = tuple(new_module(config, task, heads, 0).eval()(torch.zeros(3, *shape)).shape)
+        with generators.kept():
+            found = tuple(networks.build(config, task).predict(torch.zeros(3, *shape)).shape)
     except UserError:
         raise
     except Exception as error:
         raise UserError(
-            f"algo.network={config.network} must take ({shape}, {heads.outputs}) as its input "
+            f"algo.network={config.network} must take ({shape}, {outputs}) as its input "
             f"shape and output count, and then a batch. It raised {type(error).__name__}: {error}"
         ) from error
-    if found != (3, heads.outputs):
-        raise UserError(f"algo.network={config.network} gave {found}, not {(3, heads.outputs)}.")
+    if found != (3, outputs):
+        raise UserError(f"algo.network={config.network} gave {found}, not {(3, outputs)}.")
 
 
 class _Watched(dict[str, Any]):
@@ -70,8 +70,8 @@ def unread_params(trial: Config, sources: list[str]) -> dict[str, str]:
     params.read = {str(node.value) for node in nodes if isinstance(node, ast.Constant)}
     if params.keys() - params.read:
         algo = trial.algo.model_copy(update={"params": params})
-        with contextlib.suppress(Exception):  # as when the right name is missing
-            for _ in Trainer(trial.model_copy(update={"algo": algo, "device": "cpu"}), [0]).run():
+        with generators.kept(), contextlib.suppress(Exception):  # as when the right name is missing
+            for _ in Trainer(trial.model_copy(update={"algo": algo, "device": "cpu"}), 0).run():
                 pass
     reason = f"as {trial.algo.agent} never reads it"
     return {f"algo.params.{key}": reason for key in params.keys() - params.read}

@@ -1,7 +1,6 @@
-"""Validating every variant together, and sizing the groups that train them."""
+"""Validating every variant together, and finding how many workers fit."""
 
 import importlib.util
-import math
 import re
 import shutil
 from collections import Counter, defaultdict
@@ -18,45 +17,21 @@ from seedsweep.experiment import idle_keys, memory, memory_limit
 from seedsweep.experiment.prepare import prepare
 from seedsweep.experiment.sources import with_behaviour
 
-CPU_GROUP, GPU_GROUP = 64, 1024  # seeds; past these, a larger group gains nothing
-PYTHON_GROUP = 32  # where each seed needs environments of its own
-
 
 @dataclass(frozen=True)
 class Plan:
     experiment: Experiment
     worlds: dict[str, World]  # by variant key
     workers: int
-    budget_bytes: float  # for the seeds of one worker
     training: bool
 
     def seed_bytes(self, variant: Variant) -> float:
         return memory.per_seed(variant.config, self.worlds[variant.key], self.training)
 
-    def largest_group(self, variant: Variant) -> int:
-        world = self.worlds[variant.key]
-        if world.task.picture:
-            return 1  # each seed has a network of its own, so a group would share nothing
-        most = GPU_GROUP if variant.config.device == "cuda" else CPU_GROUP
-        fits = int(self.budget_bytes // self.seed_bytes(variant))
-        return max(1, min(PYTHON_GROUP if world.make else most, fits))
-
-    def pieces(self, variant: Variant, seeds: int, variants: int) -> int:
-        """How many groups to make: enough to fit, and to leave no worker idle at the end."""
-        pieces = max(
-            math.ceil(seeds / self.largest_group(variant)), math.ceil(self.workers / variants)
-        )
-        if pieces >= self.workers or seeds >= 8 * self.workers:
-            pieces = math.ceil(pieces / self.workers) * self.workers
-        return min(pieces, seeds)
-
     def peak_bytes(self) -> float:
         variants, seeds = self.experiment.variants, len(self.experiment.settings.seed_list)
-        groups = [(v, self.pieces(v, seeds, len(variants))) for v in variants]
-        largest = max(math.ceil(seeds / count) * self.seed_bytes(v) for v, count in groups)
-        return min(self.workers, sum(count for _, count in groups)) * (
-            memory.WORKER_BYTES + largest
-        )
+        largest = max(map(self.seed_bytes, variants))
+        return min(self.workers, len(variants) * seeds) * (memory.WORKER_BYTES + largest)
 
 
 def make_plan(experiment: Experiment, context: Any = None, training: bool = True) -> Plan:
@@ -77,7 +52,8 @@ def make_plan(experiment: Experiment, context: Any = None, training: bool = True
     worlds = {variant.key: world for variant, world in zip(variants, built, strict=True)}
     envs, algos = ({v.env: 0 for v in variants}, {v.config.algo.name: 0 for v in variants})
     name = experiment.name or "-".join([*envs, *algos])
-    name += "-smoke" * (variants[0].config.smoke and not name.endswith("-smoke"))
+    if variants[0].config.smoke and not name.endswith("-smoke"):
+        name += "-smoke"
     experiment = experiment.model_copy(update={"variants": variants, "name": name})
     experiment = experiment.model_copy(update={"baseline": _baseline(experiment)})
     for env in {*experiment.thresholds, *experiment.score_ranges} - {*envs, EVERY_ENV}:
@@ -87,7 +63,7 @@ def make_plan(experiment: Experiment, context: Any = None, training: bool = True
     _check_distinct(variants)
     _check_fair(experiment)
     _check_search(experiment)
-    return Plan(experiment, worlds, *_capacity(experiment, worlds, training), training)
+    return Plan(experiment, worlds, _workers(experiment, worlds, training), training)
 
 
 def _baseline(experiment: Experiment) -> str | None:
@@ -162,10 +138,7 @@ def _check_search(experiment: Experiment) -> None:
         raise UserError("The search and the table share seeds. Move search.first_seed.")
 
 
-def _capacity(
-    experiment: Experiment, worlds: dict[str, World], training: bool
-) -> tuple[int, float]:
-    """How many workers fit, and the memory that each has for its seeds."""
+def _workers(experiment: Experiment, worlds: dict[str, World], training: bool) -> int:
     settings = experiment.settings
     need, name = max(
         (memory.per_seed(v.config, worlds[v.key], training), v.name) for v in experiment.variants
@@ -180,8 +153,7 @@ def _capacity(
             available = min(
                 available, importlib.import_module("torch").cuda.mem_get_info()[0] * 0.9
             )
-        batched_on_gpu = on_gpu and not any(world.make for world in worlds.values())
-        workers = settings.workers or (1 if batched_on_gpu else max(1, loky.cpu_count() // threads))
+        workers = settings.workers or max(1, loky.cpu_count() // threads)
     fitting = int(available // (need + memory.WORKER_BYTES))
     if fitting == 0:
         raise UserError(
@@ -189,7 +161,4 @@ def _capacity(
             f"{available / 1e9:,.1f} GB is available. Lower algo.buffer_size, algo.hidden, "
             "algo.batch_size, algo.num_envs or algo.max_states; on Slurm, raise slurm.memory_gb."
         )
-    if settings.executor == "slurm":
-        return workers, available - memory.WORKER_BYTES
-    workers = min(workers, fitting)
-    return workers, available / workers - memory.WORKER_BYTES
+    return workers if settings.executor == "slurm" else min(workers, fitting)

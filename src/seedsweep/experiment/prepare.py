@@ -15,7 +15,7 @@ from seedsweep.config.envs import AtariConfig, GymConfig
 from seedsweep.config.experiment import Variant
 from seedsweep.config.run import Config, Settings, merged
 from seedsweep.core.binning import Binning
-from seedsweep.core.task import Task, copies, evaluation_cut
+from seedsweep.core.task import Task, evaluation_cut, num_envs
 from seedsweep.envs import gym
 from seedsweep.envs import world as worlds
 from seedsweep.envs.mdp import Mdp
@@ -64,11 +64,11 @@ def _changed(config: Config, changes: dict[str, Any]) -> Config:
 
 def _smoke(config: Config, task: Task) -> dict[str, Any]:
     algo: dict[str, Any] = {}
-    first_update = copies(config)
+    first_update = num_envs(config)
     match config.algo:
         case DqnConfig(train_every=every, n_step=n_step):
             algo = {"learning_starts": SMOKE_STEPS // 2}
-            first_update = every + n_step * copies(config)
+            first_update = every + n_step * num_envs(config)
         case A2cConfig(rollout_steps=rollout):
             first_update *= rollout
         case ReinforceConfig():
@@ -138,14 +138,16 @@ def _device(config: Config, task: Task, settings: Settings) -> str:
 
 def _check_algorithm(config: Config, task: Task) -> None:
     algo = config.algo
-    if config.steps and config.steps < copies(config):
+    if config.steps and config.steps < num_envs(config):
         raise UserError(
             f"steps={config.steps} is less than one step of each of algo.num_envs copies."
         )
     if isinstance(algo, TabularConfig):
         Binning(algo, task)
     if isinstance(algo, NeuralConfig) and (algo.network or algo.agent):
-        importlib.import_module("seedsweep.experiment.own_code").check(algo, task)  # needs torch
+        from seedsweep.experiment import own_code  # needs torch
+
+        own_code.check(algo, task)
     reduced = isinstance(algo, NeuralConfig) and algo.precision != "float32" and not algo.network
     if reduced and not task.picture:
         raise UserError("algo.precision is for pictures and your own networks. MLPs use float32.")

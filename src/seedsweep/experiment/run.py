@@ -1,6 +1,5 @@
 """One run, from a plan to a published folder."""
 
-import importlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -53,11 +52,10 @@ def plan_text(plan: Plan, root: Path) -> str:
     for variant in experiment.variants:
         config = variant.config
         seeds = (experiment.search if variant.candidate_of else experiment.settings).seed_list
-        groups = plan.pieces(variant, len(seeds), len(experiment.variants))
         budget = f"{config.budget:,} {'steps' if config.steps else 'episodes'}"
         memory = f"{plan.seed_bytes(variant) / 1e6:,.0f} MB"
-        rows.append([variant.env, variant.name, len(seeds), budget, config.device, groups, memory])
-    headers = ["env", "variant", "seeds", "budget", "device", "groups", "memory per seed"]
+        rows.append([variant.env, variant.name, len(seeds), budget, config.device, memory])
+    headers = ["env", "variant", "seeds", "budget", "device", "memory per seed"]
     return (
         f"{tabulate(rows, headers, disable_numparse=True)}\n\n"
         f"Up to {plan.workers} workers, needing about {plan.peak_bytes() / 1e9:.1f} GB of memory, "
@@ -85,5 +83,10 @@ def run(plan: Plan, command: str, context: Any = None) -> Outcome:
             record(root, experiment, asked, **extra)
         if not signals:
             train(root, plan, experiment.variants, experiment.settings.seed_list, context, signals)
-        results = importlib.import_module("seedsweep.report.publish").publish(root, owner=True)
+        from seedsweep.report.publish import publish
+
+        results = publish(root, owner=True)
+    for entry in results.entries:
+        for cause in dict.fromkeys(seed.eager for seed in entry.seeds.values() if seed.eager):
+            say(f"{entry.name} in {entry.env} ran in eager torch, and not traced, {cause}.")
     return Outcome(results, signals[0] if signals else None)

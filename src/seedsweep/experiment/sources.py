@@ -4,7 +4,6 @@ from typing import Any
 
 import gymnasium
 
-from seedsweep.config.algos import NeuralConfig
 from seedsweep.config.envs import AtariConfig, EnvConfig, GymConfig
 from seedsweep.config.experiment import Variant
 from seedsweep.config.run import Config
@@ -20,9 +19,7 @@ from seedsweep.usercode import import_module
 def sources(config: Config) -> list[str]:
     """The files of the user's own environment, network and agent."""
     modules = [name for env in (config.env, config.eval_env) for name in _env_modules(env)]
-    if isinstance(algo := config.algo, NeuralConfig):
-        modules += [path.split(":")[0] for path in (algo.network, algo.agent) if path]
-    return provenance.source_files(modules)
+    return provenance.source_files(modules + config.own_modules)
 
 
 def _env_modules(env: EnvConfig) -> list[str]:

@@ -1,6 +1,5 @@
 """Training whichever of the wanted seeds a folder does not hold yet."""
 
-import importlib
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -43,21 +42,17 @@ def train(
 ) -> None:
     settings = plan.experiment.settings
     options = provenance.code(), settings.checkpoint_seconds, settings.tensorboard
-    wanted = [_to_do(Job(root.absolute(), variant, tuple(seeds), *options)) for variant in variants]
-    wanted = [job for job in wanted if job.seeds]
-    jobs = [
-        piece
-        for job in wanted
-        for piece in job.split(plan.pieces(job.variant, len(job.seeds), len(wanted)))
-    ]
-    count, total = sum(len(job.seeds) for job in jobs), len(variants) * len(seeds)
+    wanted = [Job(root.absolute(), v, seed, *options) for v in variants for seed in seeds]
+    jobs = [job for job in wanted if _is_to_do(job)]
+    count, total = len(jobs), len(wanted)
     saved = f" ({total - count} already finished)" if count < total else ""
     say(f"Training {count} of {total} seeds{saved} in {root}")
     if not jobs or signals:
         return
     work = WorkFolder(root)
     work.open()
-    importlib.import_module("seedsweep.report.publish")  # while the fork server imports torch
+    import seedsweep.report.publish  # noqa: F401 - while the fork server imports torch
+
     progress = Progress(work, count)
     try:
         if settings.executor == "slurm":
@@ -69,16 +64,11 @@ def train(
         progress.close()
 
 
-def _to_do(job: Job) -> Job:
-    """Without the finished seeds. Failed ones are tried again, from their last checkpoint."""
-    seeds = []
-    for seed in job.seeds:
-        folder = job.folder(seed)
-        result = folder.result()
-        if result.status == "finished":
-            folder.discard_checkpoint()
-            continue
-        if result.status == "failed":
-            folder.write_result(replace(result, status="unfinished", failure=None))
-        seeds.append(seed)
-    return replace(job, seeds=tuple(seeds))
+def _is_to_do(job: Job) -> bool:
+    """Failed seeds are tried again, from their last checkpoint."""
+    result = job.folder.result()
+    if result.status == "finished":
+        job.folder.discard_checkpoint()
+    elif result.status == "failed":
+        job.folder.write_result(replace(result, status="unfinished", failure=None))
+    return result.status != "finished"

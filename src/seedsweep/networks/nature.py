@@ -1,31 +1,31 @@
 """The convolutional network of Mnih et al. 2015, with the dueling streams of Wang et al. 2016."""
 
 import math
-from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
-from seedsweep.networks.base import Heads
-from seedsweep.networks.linear import Linear
+from seedsweep.config.algos import NeuralConfig
+from seedsweep.networks.linear import WideLinear
+from seedsweep.networks.mlp import Mlp
 
 
 class NatureCnn(nn.Module):
     """Takes [rows, channels, height, width] in [0, 1]."""
 
-    def __init__(
-        self, shape: tuple[int, ...], heads: Heads, hidden: list[int], activation: str
-    ) -> None:
+    def __init__(self, config: NeuralConfig, shape: tuple[int, ...], actions: int) -> None:
         super().__init__()
         self.trunk = nn.Sequential(
             *(nn.Conv2d(shape[0], 32, kernel_size=8, stride=4), nn.ReLU(inplace=True)),
             *(nn.Conv2d(32, 64, kernel_size=4, stride=2), nn.ReLU(inplace=True)),
             *(nn.Conv2d(64, 64, kernel_size=3, stride=1), nn.ReLU(inplace=True)),
-        )
+        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         features = self.trunk(torch.zeros(1, *shape)).numel()
-        streams = [heads.actions, 1] if heads.value == "dueling" else [heads.outputs]
+        streams = {"dueling": [actions, 1], "critic": [actions + 1], None: [actions]}[
+            config.value_head
+        ]
         self.streams = nn.ModuleList(
-            _stream([features, *hidden], outputs, activation) for outputs in streams
+            Mlp(config, features, outputs, WideLinear) for outputs in streams
         )
 
     def forward(self, pictures: Tensor) -> Tensor:
@@ -34,10 +34,3 @@ class NatureCnn(nn.Module):
         if len(self.streams) > 1 and features.requires_grad:
             features.register_hook(lambda gradient: gradient / math.sqrt(2))
         return torch.cat([stream(features) for stream in self.streams], -1)
-
-
-def _stream(widths: list[int], outputs: int, activation: str) -> nn.Sequential:
-    layers: list[nn.Module] = []
-    for shape in pairwise(widths):
-        layers += [Linear(*shape), nn.ReLU() if activation == "relu" else nn.Tanh()]
-    return nn.Sequential(*layers, nn.Linear(widths[-1], outputs))

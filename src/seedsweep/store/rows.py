@@ -40,7 +40,7 @@ def format_episodes(batches: Sequence[tuple[str, Array, Array | None]]) -> bytes
     offsets, letters = np.array([0, 5, 9], np.int32), b"traineval"
     names = pyarrow.StringArray.from_buffers(2, *map(pyarrow.py_buffer, (offsets, letters)))
     columns = [pyarrow.DictionaryArray.from_arrays(_column(is_eval.view(np.int8)), names)]
-    for field in ("env_steps", "episode", "score", "length"):
+    for field in ("env_steps", "episode", "episode_return", "length"):
         columns.append(_column(np.concatenate([part[field] for part in records])))
     columns.append(_flags(successes, [len(part) for part in records]))
     columns.append(_column(np.concatenate([part["truncated"] for part in records]).view(np.int8)))

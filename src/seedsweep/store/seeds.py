@@ -19,7 +19,8 @@ from seedsweep.store import atomic
 class SeedResult:
     status: Literal["finished", "failed", "unfinished"] = "unfinished"
     failure: str | None = None
-    seconds: float = 0.0  # its share of its group's time
+    seconds: float = 0.0
+    eager: str | None = None  # where and why it ran in eager torch, if it did
     restarted_episodes: int = 0  # episodes that a resume could not return to
     evaluations: list[dict[str, Any]] = field(default_factory=list)
     sizes: dict[str, int] = field(default_factory=dict)  # in bytes, of the files beside it

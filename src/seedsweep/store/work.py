@@ -1,4 +1,4 @@
-"""How a sweep and its jobs talk while they run: small files, which also work across a cluster."""
+"""How a sweep and its workers talk: small files, which also work across a cluster."""
 
 import json
 import shutil
@@ -19,7 +19,7 @@ class WorkFolder:
         self._stop = self.path / "stop"
 
     def open(self) -> None:
-        """Start clean, once no job of an earlier run is left."""
+        """Start clean, once no worker of an earlier run is left."""
         for lock in self.path.glob("*.lock"):
             try:
                 with filelock.FileLock(lock, timeout=ORPHAN_PATIENCE):
@@ -32,8 +32,8 @@ class WorkFolder:
     def close(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
 
-    def lock(self, job: str) -> filelock.BaseFileLock:
-        return filelock.FileLock(self.path / f"{job}.lock")
+    def lock(self, worker: str) -> filelock.BaseFileLock:
+        return filelock.FileLock(self.path / f"{worker}.lock")
 
     def ask_to_stop(self) -> None:
         self._stop.touch()
@@ -41,8 +41,8 @@ class WorkFolder:
     def should_stop(self) -> bool:
         return self._stop.exists()
 
-    def report(self, job: str, status: dict[str, Any]) -> None:
-        atomic.write(self.path / f"{job}.json", json.dumps(status))
+    def report(self, worker: str, status: dict[str, Any]) -> None:
+        atomic.write(self.path / f"{worker}.json", json.dumps(status))
 
     def reports(self) -> list[dict[str, Any]]:
         found = map(atomic.read_json, self.path.glob("[!.]*.json"))

@@ -1,1 +1,1 @@
-"""Running groups of seeds on local processes or Slurm, and surviving what goes wrong."""
+"""Running seeds on local processes or Slurm, and surviving what goes wrong."""

@@ -1,6 +1,5 @@
-"""A job is one variant's group of seeds."""
+"""A job is one seed of one variant."""
 
-import itertools
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,32 +11,20 @@ from seedsweep.store.seeds import SeedFolder
 class Job:
     root: Path
     variant: Variant
-    seeds: tuple[int, ...]
+    seed: int
     code: dict[str, str]
     checkpoint_seconds: float
     tensorboard: bool = False
 
     @property
-    def name(self) -> str:
-        return f"{self.variant.key}-{self.seeds[0]}"
+    def folder(self) -> SeedFolder:
+        return SeedFolder(self.root, self.variant.key, self.seed)
 
-    def folder(self, seed: int) -> SeedFolder:
-        return SeedFolder(self.root, self.variant.key, seed)
+    @property
+    def is_unfinished(self) -> bool:
+        return self.folder.result().status == "unfinished"
 
-    def unfinished(self) -> tuple[int, ...]:
-        return tuple(s for s in self.seeds if self.folder(s).result().status == "unfinished")
-
-    def split(self, pieces: int) -> list["Job"]:
-        """Near-equal groups."""
-        count, pieces = len(self.seeds), min(pieces, len(self.seeds))
-        edges = [count * piece // pieces for piece in range(pieces + 1)] if count else []
-        return [replace(self, seeds=self.seeds[a:b]) for a, b in itertools.pairwise(edges)]
-
-    def after_crash(self, cause: str) -> list["Job"]:
-        """Halve the group until the seed at fault is alone, and then record the cause."""
-        left = replace(self, seeds=self.unfinished())
-        if len(self.seeds) > 1:
-            return left.split(2)
-        for folder in map(self.folder, left.seeds):
-            folder.write_result(replace(folder.result(), status="failed", failure=cause))
-        return []
+    def fail(self, cause: str) -> None:
+        """For a seed whose process could not say so itself."""
+        if self.is_unfinished:
+            self.folder.write_result(replace(self.folder.result(), status="failed", failure=cause))

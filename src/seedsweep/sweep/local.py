@@ -1,6 +1,5 @@
-"""Jobs on this machine's cores. Each worker is a pool of its own, so one death costs one job."""
+"""Seeds on this machine's cores. Each worker takes the next that waits, and a death costs one."""
 
-import importlib
 import re
 import signal
 from collections import deque
@@ -17,7 +16,9 @@ POLL_SECONDS = 0.2
 
 
 def _run(job: Job) -> bool:
-    return bool(importlib.import_module("seedsweep.sweep.worker").run_job(job))
+    from seedsweep.sweep.worker import run_job  # only workers import torch
+
+    return run_job(job)
 
 
 def run_local(
@@ -47,7 +48,7 @@ def run_local(
                 if isinstance(error, UserError | OSError):
                     raise error
                 if not signals:
-                    waiting.extendleft(job.after_crash(_cause(error)))
+                    job.fail(_cause(error))
     finally:
         for pool in [*idle, *(pool for _, pool in running.values())]:
             pool.shutdown(kill_workers=pool not in idle)

@@ -13,7 +13,6 @@ from typing import Any
 from seedsweep.config.run import SlurmConfig
 from seedsweep.errors import UserError
 from seedsweep.store.folder import file_name
-from seedsweep.store.work import WorkFolder
 from seedsweep.sweep import squeue
 from seedsweep.sweep.jobs import Job
 from seedsweep.sweep.signals import STOP_SIGNALS, catching
@@ -26,11 +25,11 @@ THIS_TASK = '"${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM
 
 
 def _run(share: list[Job], max_requeues: int) -> bool:
-    from seedsweep.sweep.worker import train
+    from seedsweep.sweep.worker import Worker
 
-    work = WorkFolder(share[0].root)
-    with catching(*STOP_SIGNALS, signal.SIGUSR2) as signals, work.lock(share[0].name):
-        finished = all(train(job, work, signals) for job in share)
+    worker = Worker(share[0])
+    with catching(*STOP_SIGNALS, signal.SIGUSR2) as signals, worker.work.lock(worker.name):
+        finished = all(worker.train(job, signals) for job in share)
     # SIGUSR2 warns of the time limit. After preemption, Slurm requeues the job itself.
     restarts = int(os.environ.get("SLURM_RESTART_COUNT", 0))
     if not finished and signal.SIGUSR2 in signals and restarts < max_requeues * len(share):
@@ -91,8 +90,9 @@ def run_slurm(
         squeue.wait(jobs[0].root, signals, on_poll)
         jobs = []
         for share, task in submitted if not signals else ():
-            if (cause := _crash(task)) and (left := [job for job in share if job.unfinished()]):
-                jobs += [*left[0].after_crash(cause), *left[1:]]
+            if (cause := _crash(task)) and (left := [job for job in share if job.is_unfinished]):
+                left[0].fail(cause)
+                jobs += left[1:]
 
 
 def _crash(task: Any) -> str | None:

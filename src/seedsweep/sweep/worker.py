@@ -1,60 +1,88 @@
 """What a worker process does with a job."""
 
 import functools
+import os
+import platform
 import signal
 import time
+from pathlib import Path
 
 import torch
 
 from seedsweep import jit
-from seedsweep.errors import UserError
+from seedsweep.errors import SeedFailed, UserError
 from seedsweep.store import inputs, provenance
 from seedsweep.store.work import WorkFolder
 from seedsweep.sweep.jobs import Job
 from seedsweep.sweep.recorder import Recorder
 from seedsweep.sweep.signals import catching
-from seedsweep.training.trainer import Trainer
 
 REPORT_SECONDS = 0.25
 CHECKPOINT_SHARE = 0.04  # of the run, at most: a slow save delays the next
 
 
-def run_job(job: Job) -> bool:
-    """Train the job's unfinished seeds. Return False if it was told to stop first."""
-    work = WorkFolder(job.root)
-    with catching(signal.SIGINT, signal.SIGTERM) as signals, work.lock(job.name):
-        return train(job, work, signals)
+class Worker:
+    """This process's part in the sweep that writes a folder."""
 
+    def __init__(self, job: Job) -> None:
+        self.work, self.name = WorkFolder(job.root), f"{platform.node()}-{os.getpid()}"
+        self._ended, self._next_report, self._latest = 0, 0.0, ""
 
-def train(job: Job, work: WorkFolder, signals: list[int]) -> bool:
-    if job.code != provenance.code() or job.variant.code != _own_code(*job.variant.sources):
-        raise UserError("The code changed after this sweep began. Run the command again.")
-    if not (seeds := job.unfinished()):
+    def train(self, job: Job, signals: list[int]) -> bool:
+        """Return False if it was told to stop first."""
+        if job.code != provenance.code() or job.variant.code != _own_code(*job.variant.sources):
+            raise UserError("The code changed after this sweep began. Run the command again.")
+        if not job.is_unfinished:
+            return True
+        prepare_torch(job.variant.config.threads)
+        if job.variant.runs_other_code:
+            inputs.watcher().ignored |= {job.root, jit.CACHE}
+        recorder = Recorder(job, job.variant.config)
+        try:
+            if not self._record(recorder, signals):
+                return False
+            recorder.finish()
+        except SeedFailed as failure:
+            recorder.fail(str(failure))
+        finally:
+            recorder.close()
+        self._ended += 1
         return True
-    prepare_torch(job.variant.config.threads)
-    if job.variant.runs_other_code:
-        inputs.watcher().ignored |= {job.root, jit.CACHE}
-    recorder = Recorder(job, Trainer(job.variant.config, list(seeds)))
-    next_report, next_checkpoint = 0.0, time.monotonic() + job.checkpoint_seconds
-    try:
+
+    def _record(self, recorder: Recorder, signals: list[int]) -> bool:
+        period = recorder.job.checkpoint_seconds
+        next_checkpoint = time.monotonic() + period
         for event in recorder.trainer.run():
             if event is not None:
                 recorder.take(event)
                 continue
             now, stopping = time.monotonic(), bool(signals)
-            if now >= next_report:
-                work.report(job.name, recorder.status())
-                next_report, stopping = now + REPORT_SECONDS, stopping or work.should_stop()
+            if now >= self._next_report:
+                self._report(recorder)
+                self._next_report = now + REPORT_SECONDS
+                stopping = stopping or self.work.should_stop()
             if stopping or now >= next_checkpoint:
                 recorder.checkpoint()
                 cost = time.monotonic() - now
-                next_checkpoint = now + max(job.checkpoint_seconds + cost, cost / CHECKPOINT_SHARE)
+                next_checkpoint = now + max(period + cost, cost / CHECKPOINT_SHARE)
             if stopping:
                 return False
-        work.report(job.name, recorder.status())
         return True
-    finally:
-        recorder.close()
+
+    def _report(self, recorder: Recorder) -> None:
+        if rows := recorder.result.evaluations:
+            self._latest = f"{recorder.job.variant.name}: {rows[-1]['mean_return']:.4g}"
+        done = self._ended + float(recorder.trainer.loop.clock["progress"])
+        self.work.report(self.name, {"done": done, "latest": self._latest, "time": time.time()})
+
+
+_workers: dict[Path, Worker] = {}
+
+
+def run_job(job: Job) -> bool:
+    worker = _workers.setdefault(job.root, Worker(job))
+    with catching(signal.SIGINT, signal.SIGTERM) as signals, worker.work.lock(worker.name):
+        return worker.train(job, signals)
 
 
 def prepare_torch(threads: int) -> None:

@@ -1,1 +1,1 @@
-"""The one loop that trains and evaluates every agent in every environment."""
+"""Playing, training and evaluating one seed, and saving where it stands."""

@@ -1,78 +1,85 @@
 """The evaluation protocol: its own environments and streams, and no effect on training."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from seedsweep.agents.base import Agent, Cadence
+from seedsweep.agents import Agent
 from seedsweep.config.run import Config
 from seedsweep.core.exploration import Exploration
 from seedsweep.core.records import EPISODE, Array
-from seedsweep.core.streams import Purpose
 from seedsweep.core.task import UNLIMITED, evaluation_cut
 from seedsweep.envs.mdp import Mdp
 from seedsweep.envs.world import World
-from seedsweep.training.player import Player, make_rules
+from seedsweep.training.loop import Loop
 
-COMPILED_COPIES, PYTHON_COPIES = 64, 5  # episodes played side by side, per seed
-
-
-class Evaluation(NamedTuple):
-    episodes: Array  # [seeds, episodes], of dtype EPISODE
-    predicted: Array  # [seeds, episodes]: the agent's value of each start
+COMPILED_COPIES, PYTHON_COPIES = 16, 5  # episodes played side by side
 
 
-def protocol(run: Config) -> Exploration:
-    config = run.eval
-    if run.algo.kind == "random":
+class Trajectory(NamedTuple):
+    observations: Array  # one more than there are steps
+    actions: Array
+    rewards: Array
+    reset_seed: int | None  # for an environment that Python steps
+
+
+def protocol(config: Config) -> Exploration:
+    if config.algo.kind == "random":
         return Exploration()
-    epsilon = config.epsilon or 0.0
-    return Exploration(config.policy == "sampled", epsilon, epsilon)
+    epsilon = config.eval.epsilon or 0.0
+    return Exploration(config.eval.policy == "sampled", epsilon, epsilon)
 
 
 class Evaluator:
     """Episode k of a seed has the same stream at every point, and in every variant."""
 
     def __init__(self, agent: Agent, world: World) -> None:
-        config = agent.group.config.eval
-        cut = evaluation_cut(agent.group.config, world.task)
-        all_starts = config.starts == "all" and isinstance(world.dynamics, Mdp)
-        self.starts = len(world.dynamics.starts) if all_starts else 0  # type: ignore[union-attr]
-        cadence = Cadence(whole_episodes=True)
-        rules = make_rules(agent, world, cut, protocol(agent.group.config), cadence, False)
-        self.copies = PYTHON_COPIES if world.make else COMPILED_COPIES
-        self.player = Player(agent, world, self.copies, rules, Purpose.EVAL)
-        self.player.arena.clocks["stop"] = UNLIMITED
+        config, mdp = agent.setup.config, world.dynamics
+        self._starts = (
+            len(mdp.starts) if config.eval.starts == "all" and isinstance(mdp, Mdp) else 0
+        )
+        copies = PYTHON_COPIES if world.make else COMPILED_COPIES
+        self.loop = Loop(agent, world, copies, evaluation_cut(config, world.task), protocol(config))
+        self.loop.clock["stop"] = UNLIMITED
 
-    def count(self, episodes: Array) -> Array:
-        return episodes * (self.starts or 1)
+    def _waves(self, episodes: int) -> Iterator[int]:
+        """Reset a copy for each of the next few episodes, and yield how many those are."""
+        loop, count = self.loop, episodes * (self._starts or 1)
+        for first in range(0, count, len(loop.envs)):
+            numbers = first + np.arange(len(loop.envs))
+            loop.envs["active"], loop.clock["logged"] = numbers < count, 0
+            loop.envs["start"] = numbers % self._starts if self._starts else -1
+            loop.begin_episodes(numbers)
+            loop.reset()
+            yield min(len(loop.envs), count - first)
 
-    def start_wave(self, first: int, counts: Array) -> Array:
-        """Reset a copy for each episode from `first` on, and say which copies play."""
-        arena = self.player.arena
-        numbers = first + np.arange(self.copies)
-        playing: Array = numbers < counts[:, None]
-        arena.lanes["waiting"] = ~playing
-        arena.lanes["start"] = numbers % self.starts if self.starts else -1
-        arena.clocks["logged"] = 0
-        self.player.open_episodes(numbers)
-        self.player.begin_round()
-        return playing
-
-    def evaluate(self, counts: Array) -> Generator[None, None, Evaluation]:
-        """Play `counts[seed]` episodes for each seed, yielding often so that it can be stopped."""
-        player, arena = self.player, self.player.arena
-        shape = len(counts), -(-counts.max() // self.copies) * self.copies
-        result = Evaluation(np.zeros(shape, EPISODE), np.zeros(shape))
-        for first in range(0, shape[1], self.copies):
-            playing = self.start_wave(first, counts)
-            predicted = player.agent.values(arena.observations, playing)
-            result.predicted[:, first : first + self.copies] = predicted
-            while player.play():
+    def evaluate(self, episodes: int) -> Generator[None, None, tuple[Array, list[float]]]:
+        """The episodes, and the agent's value of each start. It yields, so it can be stopped."""
+        parts, values = [], []
+        for count in self._waves(episodes):
+            values += self.loop.actor.values().tolist()
+            while self.loop.play():
                 yield
-            seeds, order = np.nonzero(np.arange(self.copies) < arena.clocks["logged"][:, None])
-            ended = arena.log[seeds, order]
-            result.episodes[seeds, first + ended["copy"]] = ended
-        result.episodes["episode"] = np.arange(shape[1])
-        return result
+            log = self.loop.state.log[:count]
+            parts.append(log[np.argsort(log["env_index"])])
+        records = np.concatenate(parts, dtype=EPISODE)
+        records["episode"] = np.arange(len(records))
+        return records, values
+
+    def trajectories(self, episodes: int) -> Iterator[Trajectory]:
+        """The same episodes, step by step."""
+        loop, state = self.loop, self.loop.state
+        for count in self._waves(episodes):
+            seen, steps = [state.observations.copy()], []
+            while loop.play(rounds=1):
+                seen.append(state.next_observations.copy())
+                steps.append(loop.envs.copy())
+            observations, records = np.array(seen), np.array(steps)
+            for entry in np.sort(state.log[:count], order="env_index"):
+                index, length = entry["env_index"], entry["length"]
+                seed = loop.python_envs.copies[index].seed if loop.python_envs.copies else None
+                own = records[:length, index]
+                yield Trajectory(
+                    observations[: length + 1, index], own["action"], own["reward"], seed
+                )

@@ -6,36 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from seedsweep import agents
-from seedsweep.agents.base import Cadence
-from seedsweep.config.run import Config
-from seedsweep.core.group import Group
-from seedsweep.core.records import Array
-from seedsweep.core.streams import Purpose
+from seedsweep.agents import Agent
 from seedsweep.core.task import UNLIMITED
-from seedsweep.envs import world as worlds
-from seedsweep.envs.hosted import write_mask
 from seedsweep.envs.mdp import Mdp
 from seedsweep.envs.observers import FrameObserver, Observer
-from seedsweep.training import snapshots
+from seedsweep.envs.python_envs import write_mask
+from seedsweep.envs.world import World
 from seedsweep.training.evaluation import protocol
-from seedsweep.training.player import Player, make_rules
+from seedsweep.training.loop import Loop
 
 
 class Policy:
     """It chooses actions as its run's evaluation protocol did."""
 
-    def __init__(self, config: Config, seed: int, weights: Mapping[str, Array]) -> None:
-        self._world = world = worlds.build(config.env, config.algo)
-        group = Group(config, world.task, [seed])
-        agent = agents.build(group)
-        snapshots.restore_policy(agent, 0, weights)
-        rules = make_rules(agent, world, UNLIMITED, protocol(config), Cadence(), False)
-        self._player = Player(
-            agent, replace(world, dynamics=None, make=None), 1, rules, Purpose.EVAL
+    def __init__(self, agent: Agent, world: World) -> None:
+        self._world, self._task, config = world, agent.task, agent.setup.config
+        self._loop = Loop(
+            agent, replace(world, dynamics=None, make=None), 1, UNLIMITED, protocol(config)
         )
-        self._player.open_episodes(np.arange(1))
-        self._player.arena.lanes["moving"] = True
+        self._loop.begin_episodes(np.arange(1))
         self._observer: Observer | FrameObserver | None = None
         self._first_action = self._steps = 0
         self._is_atari = config.env.kind == "atari"
@@ -43,16 +32,17 @@ class Policy:
             with world.make() as env:
                 self._first_action = int(env.action_space.start)  # type: ignore[attr-defined]
                 self._observer = Observer(env.observation_space, world.coarse_size)
-        if group.frames:
-            self._observer = FrameObserver(group.frames[0], history=0)
+        if agent.setup.frames:
+            self._observer = FrameObserver(agent.setup.frames, history=0)
 
     def reset(self) -> None:
-        """Start an episode. This matters where frames are stacked or the time left is observed."""
+        """Start an episode. This matters with stacked frames, a memory or a finite horizon."""
         self._steps = 0
 
     def act(self, observation: Any, info: Mapping[str, Any] | None = None) -> int:
         """`info` is needed only where the environment gives its legal actions there."""
-        task, row = self._world.task, self._player.arena.observations[0, 0]
+        task, row = self._task, self._loop.state.observations[0]
+        row[:] = self._loop.state.next_observations[0] if self._steps else 0  # for the memory
         count = len(task.features) - task.finite_horizon
         row[:count] = self._features(observation)
         if task.finite_horizon and task.time_limit:
@@ -66,8 +56,8 @@ class Policy:
                 raise ValueError("This policy honours legal actions: call act(observation, info).")
             write_mask(info["action_mask"], row)
         self._steps += 1
-        self._player.choose()
-        return int(self._player.arena.lanes["action"][0, 0]) + self._first_action
+        self._loop.pick_actions()
+        return int(self._loop.envs["action"][0]) + self._first_action
 
     def _features(self, observation: Any) -> Any:
         if self._observer is None:

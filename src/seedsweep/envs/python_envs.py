@@ -7,16 +7,18 @@ import traceback
 from array import array
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
 
-from seedsweep.core.group import Group
-from seedsweep.core.records import Array
+from seedsweep.core.frames import FrameStore
+from seedsweep.core.records import Array, Record
 from seedsweep.core.streams import Purpose
 from seedsweep.envs.observers import FrameObserver, Observer
 from seedsweep.envs.world import World
+from seedsweep.errors import SeedFailed
+from seedsweep.jit import compiled
 
 
 def reset_seed(stream: int, purpose: Purpose) -> int:
@@ -92,58 +94,60 @@ def write_mask(mask: Any, observation: Array) -> None:
         observation[-len(mask) :] = mask if np.any(mask) else 1
 
 
-class Hosted:
-    """A copy for every lane. One that raises fails its own seed and no other."""
+@compiled
+class SteppedInPython(NamedTuple):
+    """Stands in for compiled dynamics."""
+
+    unused: int = 0
+
+    def is_in_python(self) -> bool:
+        return True
+
+    def reset(self, env: Record, observation: Array) -> None:
+        pass
+
+    def step(self, env: Record, observation: Array) -> None:
+        pass
+
+
+class PythonEnvs:
+    """All the copies of one loop. There are none where the environment is compiled."""
 
     def __init__(
-        self, world: World, group: Group, arena: Any, purpose: Purpose, history: int
+        self, world: World, state: Any, purpose: Purpose, frames: FrameStore | None, history: int
     ) -> None:
-        self._purpose, self._clocks = purpose, arena.clocks
-        seeds, self._per_seed = arena.lanes.shape
-        self._lanes = lanes = arena.lanes.reshape(-1)
-        self._moving, self._fresh, self._actions = lanes["moving"], lanes["fresh"], lanes["action"]
-        self._results = lanes[["reward", "terminated", "truncated", "life_lost"]]
-        self.failures: dict[int, str] = {}
+        self._purpose, envs = purpose, state.envs
+        self._active, self._needs_reset = envs["active"], envs["needs_reset"]
+        self._streams, self._actions = envs["random"], envs["action"]
+        self._results = envs[["reward", "terminated", "truncated", "life_lost"]]
+        rows = zip(state.observations, state.next_observations, strict=True) if world.make else ()
         self.copies = [
-            Copy(
-                world,
-                FrameObserver(group.frames[seed], history) if group.frames else None,
-                arena.observations[seed, copy],
-                arena.arrivals[seed, copy],
-            )
-            for seed, copy in np.ndindex(seeds, self._per_seed)
+            Copy(world, FrameObserver(frames, history) if frames else None, *pair) for pair in rows
         ]
 
-    def of_seed(self, seed: int) -> list[Copy]:
-        return self.copies[seed * self._per_seed : (seed + 1) * self._per_seed]
-
     def reset(self) -> None:
-        for lane in (self._fresh & self._moving).nonzero()[0].tolist():
-            try:
-                self.copies[lane].reset(reset_seed(int(self._lanes["random"][lane]), self._purpose))
-            except Exception as error:
-                self._fail(lane, error)
-            self._fresh[lane] = False
+        try:
+            for index in (self._needs_reset & self._active).nonzero()[0].tolist():
+                self.copies[index].reset(reset_seed(int(self._streams[index]), self._purpose))
+                self._needs_reset[index] = False
+        except Exception as error:
+            raise _failure(error) from error
 
     def step(self) -> None:
-        lanes, actions, results = self._moving.nonzero()[0], self._actions.tolist(), []
-        for lane in lanes.tolist():
-            try:
-                results.append(self.copies[lane].step(actions[lane]))
-            except Exception as error:
-                results.append((0.0, False, False, False))
-                self._fail(lane, error)
-        self._results[lanes] = results
-
-    def _fail(self, lane: int, error: Exception) -> None:
-        seed = lane // self._per_seed
-        where = traceback.extract_tb(error.__traceback__)[-1]
-        cause = f"{type(error).__name__}: {error} ({where.filename}:{where.lineno})"
-        self.failures.setdefault(seed, f"the environment raised {cause}")
-        self._clocks["live"][seed] = False
-        self._moving[seed * self._per_seed : (seed + 1) * self._per_seed] = False
+        try:
+            for index, copy in enumerate(self.copies):
+                if self._active.item(index):
+                    self._results[index] = copy.step(self._actions.item(index))
+        except Exception as error:
+            raise _failure(error) from error
 
     def close(self) -> None:
         for copy in self.copies:
             if "env" in vars(copy):
                 copy.env.close()
+
+
+def _failure(error: Exception) -> SeedFailed:
+    where = traceback.extract_tb(error.__traceback__)[-1]
+    cause = f"{type(error).__name__}: {error} ({where.filename}:{where.lineno})"
+    return SeedFailed(f"the environment raised {cause}")

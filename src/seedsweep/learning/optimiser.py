@@ -1,0 +1,92 @@
+"""Gradient descent on a loss: the backward pass, clipping, and Adam or RMSProp."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from seedsweep.config.algos import NeuralConfig
+from seedsweep.learning.setup import Setup
+from seedsweep.tracing.formulas import BETA_1, BETA_2
+from seedsweep.tracing.tracer import Tracer
+
+CLIP_EPSILON = 1e-6  # as in torch's clip_grad_norm_
+steps = torch.ops.seedsweep  # `tracing/formulas.py` has their equations
+
+
+class Mean:
+    """A mean of many float32 values, by Kahan's sum."""
+
+    def __init__(self, device: str) -> None:
+        self.sums, self.errors = torch.zeros((2, 2), device=device)  # of the values, and of ones
+
+    def add(self, value: Tensor) -> None:
+        terms = torch.stack([value, torch.ones_like(value)]) - self.errors
+        sums = self.sums + terms
+        self.errors.copy_(sums - self.sums - terms)
+        self.sums.copy_(sums)
+
+    def take(self) -> float:
+        """The mean since the last call."""
+        mean = float(self.sums[0] / self.sums[1])
+        self.sums.zero_()
+        self.errors.zero_()
+        return mean
+
+
+class Optimiser:
+    """`minimise(loss, batch)` takes one step on the mean of `loss(batch)`, as one trace."""
+
+    def __init__(self, setup: Setup, parameters: Iterable[Tensor], lr: float | None = None) -> None:
+        config = setup.config.algo
+        assert isinstance(config, NeuralConfig)
+        self.config, self.lr, self._progress = config, lr or config.lr, setup.progress
+        self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
+        self.means = [torch.zeros_like(parameter) for parameter in self.parameters]
+        self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
+        self.corrections = torch.zeros(2, device=setup.device)  # Adam's 1 - β^t
+        self.loss = Mean(setup.device)
+        rates = (
+            [1 - BETA_1, 1 - BETA_2]
+            if config.optimiser == "adam"
+            else [1 - config.rmsprop_decay] * 2
+        )
+        self._rates = torch.tensor(rates, device=setup.device)
+        self.minimise = setup.trace(self._minimise, "the loss")
+        # The step can be traced even where the loss cannot.
+        can_trace = config.backend == "auto" and setup.device == "cpu"
+        self._step = Tracer(False, False)(self._descend, "step") if can_trace else self._descend
+
+    def _minimise(self, loss: Callable[..., Tensor], *arguments: Any) -> None:
+        losses = loss(*arguments)
+        if sum(size > 1 for size in losses.shape) > 1:
+            raise ValueError(f"A loss is one number per row, not {list(losses.shape)}.")
+        mean = losses.mean()
+        self._step(
+            mean.detach(), *torch.autograd.grad(mean, self.parameters, materialize_grads=True)
+        )
+
+    @torch.no_grad()
+    def _descend(self, loss: Tensor, *gradients: Tensor) -> None:
+        config, one = self.config, torch.ones_like(loss)
+        self.loss.add(loss)
+        scale, lr = one, self.lr * (1 + (config.final_lr_scale - 1) * self._progress)
+        if config.max_grad_norm:
+            norm = torch.stack([steps.squares(gradient) for gradient in gradients]).sum().sqrt()
+            scale = (config.max_grad_norm / (norm + CLIP_EPSILON)).clamp(max=1)
+        if config.optimiser == "adam":
+            self.corrections.lerp_(one, self._rates)
+            root = self.corrections[1].sqrt()
+            step, settings = (
+                steps.adam,
+                [lr * root / self.corrections[0], config.optimiser_epsilon * root],
+            )
+        else:
+            mean_rate = self._rates[0] * (config.optimiser == "centred_rmsprop")
+            step, settings = (
+                steps.rmsprop,
+                [lr * one, config.optimiser_epsilon * one, mean_rate, self._rates[1]],
+            )
+        for state in zip(self.parameters, self.means, self.squares, gradients, strict=True):
+            step(*state, scale, *settings)

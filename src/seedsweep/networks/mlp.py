@@ -1,0 +1,46 @@
+"""Fully connected networks."""
+
+import math
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from seedsweep.config.algos import NeuralConfig
+
+
+class Linear(nn.Linear):
+    def reset_parameters(self) -> None:
+        """Torch's default, uniform within 1/√inputs, in steps that round alike everywhere."""
+        for parameter in (self.weight, self.bias):
+            parameter.data = (2 * torch.rand(parameter.shape) - 1) * (
+                1 / math.sqrt(self.in_features)
+            )
+
+
+class Mlp(nn.Sequential):
+    def __init__(
+        self,
+        config: NeuralConfig,
+        inputs: int,
+        outputs: int,
+        hidden_layer: type[nn.Linear] = Linear,
+    ) -> None:
+        widths, layers = [inputs, *config.hidden], list[nn.Module]()
+        for before, after in pairwise(widths):
+            layers.append(hidden_layer(before, after))
+            if config.layer_norm:
+                layers.append(nn.LayerNorm(after))
+            layers.append(nn.ReLU() if config.activation == "relu" else nn.Tanh())
+        super().__init__(*layers, Linear(widths[-1], outputs))
+
+
+class ActorCritic(nn.Module):
+    """The two share nothing, so that the critic's large errors cannot swamp the policy."""
+
+    def __init__(self, config: NeuralConfig, inputs: int, actions: int) -> None:
+        super().__init__()
+        self.actor, self.critic = Mlp(config, inputs, actions), Mlp(config, inputs, 1)
+
+    def forward(self, observations: Tensor) -> Tensor:
+        return torch.cat([self.actor(observations), self.critic(observations)], -1)

@@ -1,0 +1,94 @@
+"""One seed's policy, or its whole training state, as named arrays."""
+
+import zipfile
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from seedsweep import usercode
+from seedsweep.agents import Agent
+from seedsweep.core import generators
+from seedsweep.core.records import Array
+from seedsweep.errors import UserError
+from seedsweep.store import format_1, state
+from seedsweep.store.folder import FORMAT
+from seedsweep.store.seeds import SeedFolder
+from seedsweep.training.trainer import Trainer
+
+AGENT = "agent"  # the name of an outline, and the start of the names of its arrays
+
+
+def _own_variables(agent: Agent) -> list[dict[str, Any]]:
+    return [usercode.variables(owner) for owner in usercode.owners(agent.setup.config.own_modules)]
+
+
+def _set_own_variables(agent: Agent, saved: list[dict[str, Any]]) -> None:
+    for owner, values in zip(usercode.owners(agent.setup.config.own_modules), saved, strict=False):
+        for name, value in values.items():
+            setattr(owner, name, value)
+
+
+def policy(agent: Agent) -> dict[str, Array]:
+    """The network's `state_dict`. Own code may act on more, so its other state goes with it."""
+    weights = agent.weights()
+    arrays = {name: state.host(array) for name, array in weights.items()}
+    if not agent.setup.config.own_modules:
+        return arrays
+    idle = [getattr(agent, name, None) for name in agent.training_only]
+    leave_out = (*weights.values(), *(part for part in idle if part is not agent.network))
+    return arrays | state.save([agent, _own_variables(agent)], AGENT, leave_out, strict=False)
+
+
+def restore_policy(agent: Agent, folder: SeedFolder, format: int = FORMAT) -> None:
+    """The agent then stands at the end of its training."""
+    try:
+        saved = folder.load_policy()
+        if format == 1:
+            saved = format_1.named_weights(saved, agent.weights(), agent.setup.config)
+        elif AGENT in saved:
+            _set_own_variables(agent, state.load([agent, _own_variables(agent)], AGENT, saved)[1])
+        for name, array in agent.weights().items():
+            state.fill(array, saved[name])
+    except (ValueError, KeyError, zipfile.BadZipFile, state.Unsavable) as error:
+        raise UserError(f"{folder.policy} is not a policy for this config: {error}") from None
+    agent.setup.clock["agent_steps"] = folder.result().evaluations[-1]["env_steps"]
+    agent.progress.fill_(1)
+
+
+def _parts(trainer: Trainer) -> list[Any]:
+    agent, loop = trainer.agent, trainer.loop.state
+    arrays = [loop.clock, loop.progress, loop.envs, loop.observations]
+    return [agent, arrays, agent.setup.tracer, _own_variables(agent)]
+
+
+def checkpoint(trainer: Trainer) -> dict[str, Array]:
+    """Raises `Unsavable` if the agent holds something whose state cannot be read."""
+    trainer.check_weights()
+    extras = [trainer.point, trainer.set_aside or generators.get_state()]
+    saved = state.save(_parts(trainer), AGENT) | state.save(extras, "trainer")
+    for number, copy in enumerate(trainer.loop.python_envs.copies):
+        saved |= {f"copy{number}.{name}": array for name, array in copy.save().items()}
+    if frames := trainer.agent.setup.frames:
+        saved |= {name: state.host(block) for name, block in frames.save().items()}
+    return saved
+
+
+def restore(trainer: Trainer, saved: Mapping[str, Array]) -> int:
+    """Return how many episodes could not be returned to, and were replaced by new ones."""
+    _set_own_variables(trainer.agent, state.load(_parts(trainer), AGENT, saved)[-1])
+    loop, copies = trainer.loop, trainer.loop.python_envs.copies
+    if frames := trainer.agent.setup.frames:
+        held = np.concatenate([saved[f"copy{number}.held"] for number in range(len(copies))])
+        frames.restore(saved, held.tolist())
+    episodes = np.full(len(loop.envs), -1)
+    for index, copy in enumerate(copies):
+        prefix, env = f"copy{index}.", loop.envs[index]
+        own = {name.removeprefix(prefix): saved[name] for name in saved if name.startswith(prefix)}
+        if not copy.restore(own, in_episode=not env["needs_reset"]):
+            episodes[index] = env["episode"] + len(copies)
+            trainer.agent.buffer.end_episode(index)
+    loop.begin_episodes(episodes)
+    trainer.point, generator_states = state.load(None, "trainer", saved)
+    generators.set_state(generator_states)
+    return int((episodes >= 0).sum())

@@ -1,0 +1,186 @@
+"""Objects as named arrays and a JSON outline, so that loading them runs nothing from the file.
+
+State is found by its type. It is loaded in place, since traces and kernels hold its addresses.
+"""
+
+import functools
+import itertools
+import json
+import random
+import sys
+import types
+from collections import deque
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seedsweep.config.values import Section
+from seedsweep.core.records import Array
+from seedsweep.core.task import Task
+from seedsweep.learning.buffers import Batch
+from seedsweep.learning.setup import Setup
+from seedsweep.tracing.tracer import Traced
+from seedsweep.tracing.watch import UNCHANGING
+
+STATELESS: Any = (
+    UNCHANGING | type | types.FunctionType | types.BuiltinFunctionType | types.MethodType
+    | types.ModuleType | functools.partial | Section | Setup | Task | Traced | Batch
+)  # fmt: skip
+SEQUENCES = {kind.__name__: kind for kind in (list, tuple, deque, set)}
+# Things that keep their own state: how to read it, and how to set it.
+KEEPERS: dict[type, tuple[Any, Any]] = {
+    random.Random: (random.Random.getstate, random.Random.setstate),
+    np.random.RandomState: (np.random.RandomState.get_state, np.random.RandomState.set_state),
+    np.random.Generator: (
+        lambda g: g.bit_generator.state,
+        lambda g, s: setattr(g.bit_generator, "state", s),
+    ),
+    torch.Generator: (torch.Generator.get_state, torch.Generator.set_state),
+    torch.optim.Optimizer: (
+        torch.optim.Optimizer.state_dict,
+        torch.optim.Optimizer.load_state_dict,
+    ),
+}
+
+
+class Unsavable(Exception):
+    pass
+
+
+def host(array: Array | Tensor) -> Array:
+    return array.detach().cpu().numpy() if isinstance(array, Tensor) else array
+
+
+def fill(target: Array | Tensor, saved: Array) -> None:
+    if saved.shape != tuple(target.shape):
+        raise ValueError("a saved array has another shape")
+    if isinstance(target, Tensor):
+        target.detach().copy_(torch.as_tensor(saved))
+    else:
+        target[...] = saved
+
+
+def _keeper(value: Any) -> Any:
+    return next((pair for kind, pair in KEEPERS.items() if isinstance(value, kind)), None)
+
+
+def save(
+    root: Any, name: str, leave_out: tuple[Any, ...] = (), strict: bool = True
+) -> dict[str, Array]:
+    """Unless `strict`, what cannot be saved is left out too."""
+    arrays: dict[str, Array] = {}
+    seen: dict[int, tuple[Any, Any]] = {id(value): (value, None) for value in leave_out}
+
+    def outline(value: Any, path: str) -> Any:
+        if isinstance(value, np.generic):
+            arrays[path] = np.asarray(value)
+            return ["scalar", path, None]
+        if isinstance(value, int | float | str | None):
+            return value
+        if isinstance(value, STATELESS) and not isinstance(value, torch.Size):
+            return ["same", None, None]
+        if id(value) in seen:
+            return ["same", seen[id(value)][1], None]
+        if not isinstance(value, tuple):
+            seen[id(value)] = value, path
+        if isinstance(value, Tensor | np.ndarray) and value.dtype not in (object, torch.bfloat16):
+            arrays[path] = host(value)
+            return (
+                ["tensor", path, str(value.device)]
+                if isinstance(value, Tensor)
+                else ["array", path, None]
+            )
+        if keeper := _keeper(value):
+            return ["kept", path, outline(keeper[0](value), f"{path}.state")]
+        if isinstance(value, dict):
+            pairs = enumerate(value.items())
+            return ["dict", path, [outline(pair, f"{path}.{at}") for at, pair in pairs]]
+        if isinstance(value, list | tuple | deque | set):
+            kind = type(value)
+            label = (
+                f"{kind.__module__}:{kind.__name__}" if hasattr(kind, "_make") else kind.__name__
+            )
+            return [label, path, [outline(item, f"{path}.{at}") for at, item in enumerate(value)]]
+        if hasattr(value, "__dict__") and not isinstance(value, Tensor):
+            names = getattr(type(value), "checkpointed", vars(value))
+            return [
+                "object",
+                path,
+                {key: outline(vars(value)[key], f"{path}.{key}") for key in names},
+            ]
+        if strict:
+            raise Unsavable(f"{path} is a {type(value).__name__}")
+        return ["same", None, None]
+
+    return {name: np.frombuffer(json.dumps(outline(root, f"{name}.")).encode(), np.uint8)} | arrays
+
+
+def load(root: Any, name: str, arrays: Mapping[str, Array]) -> Any:
+    """`root` as it was saved."""
+    loaded: dict[str, Any] = {}
+    filled: set[int] = set()
+
+    def restored(outline: Any, current: Any) -> Any:
+        if not isinstance(outline, list):
+            return outline
+        kind, path, content = outline
+        if kind == "same":
+            return loaded[path] if path else current
+        if id(current) in filled and not isinstance(current, tuple | None):
+            current = None  # two names for one thing have since come apart
+        filled.add(id(current))
+        loaded[path] = current
+        loaded[path] = rebuilt(kind, path, content, current)
+        return loaded[path]
+
+    def rebuilt(kind: str, path: str, content: Any, current: Any) -> Any:
+        if kind in ("scalar", "array", "tensor"):
+            array = arrays[path]
+            if isinstance(current, Tensor | np.ndarray) and (
+                host(current.flatten()[:0]).dtype,
+                tuple(current.shape),
+            ) == (array.dtype, array.shape):
+                fill(current, array)
+                return current
+            return (
+                torch.tensor(array, device=content)
+                if content
+                else array[()]
+                if kind == "scalar"
+                else array
+            )
+        if kind == "kept" and (keeper := _keeper(current)):
+            keeper[1](current, restored(content, None))
+            return current
+        if kind == "object" and hasattr(current, "__dict__"):
+            vars(current).update(
+                {key: restored(part, vars(current).get(key)) for key, part in content.items()}
+            )
+            return current
+        if kind == "dict":
+            current = current if isinstance(current, dict) else {}
+            keys = [restored(pair[2][0], None) for pair in content]
+            values = [
+                restored(pair[2][1], current.get(key))
+                for key, pair in zip(keys, content, strict=True)
+            ]
+            current.clear()
+            current.update(dict(zip(keys, values, strict=True)))
+            return current
+        module, _, label = kind.rpartition(":")
+        made = SEQUENCES.get(kind) or getattr(sys.modules.get(module), label, None)
+        made = type(current) if type(current).__name__ == label else made
+        if not (isinstance(made, type) and issubclass(made, list | tuple | deque | set)):
+            raise Unsavable(f"{path} was made after the agent's __init__")
+        olds = itertools.chain(current if isinstance(current, made) else (), itertools.repeat(None))
+        items = [restored(part, old) for part, old in zip(content, olds, strict=False)]
+        if isinstance(current, made) and isinstance(current, list | deque):
+            current.clear()
+            current.extend(items)
+            return current
+        return getattr(made, "_make", made)(items)
+
+    return restored(json.loads(arrays[name].tobytes()), root)

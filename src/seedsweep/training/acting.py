@@ -1,0 +1,86 @@
+"""An agent's `act` and `values`, on the observations that a loop holds."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seedsweep.agents import Agent
+from seedsweep.agents.tabular import state_values
+from seedsweep.core.records import Array, Record
+from seedsweep.jit import address_of, bind, call, compiled
+from seedsweep.tracing import machine
+
+
+@compiled
+class TracedPolicy(NamedTuple):
+    """It has the same methods as `QTable`, so that the loop can call either."""
+
+    machine: int
+    trace: Array  # the address of the trace of `act`, or 0 while there is none
+    preferences: Array  # [copies, actions]
+
+    def act(self, envs: Array, observations: Array) -> bool:
+        """Work out every copy's preferences, or say that Python must."""
+        if self.trace[0]:
+            call(self.machine, self.trace[0])
+        return bool(self.trace[0])
+
+    def learn(self, clock: Record, env: Record, step: Any) -> None:
+        """Networks learn between rounds of play, not within them."""
+
+
+class Actor:
+    def __init__(
+        self, agent: Agent, observations: Tensor, next_observations: Tensor, envs: Array
+    ) -> None:
+        self._agent, self._observations, self._envs = agent, observations, envs
+        setup, task = agent.setup, agent.task
+        outputs = torch.zeros(len(observations), task.actions)
+        if agent.table is not None:
+            self.policy = agent.table._replace(preferences=np.zeros(outputs.shape))
+            return
+        # A trace serves every copy. In eager torch, the waiting ones are worth leaving out.
+        active = envs["active"] if setup.eager else None
+
+        def playing() -> Any:
+            return slice(None) if active is None else active.nonzero()[0]
+
+        @torch.no_grad()
+        def act() -> None:
+            preferences = agent.act(setup.encode(observations[playing()]))
+            if task.memory:
+                preferences, memory = preferences
+                next_observations[:, len(task.features) :][playing(), : task.memory] = memory.cpu()
+            if preferences.shape[1:] != outputs.shape[1:]:
+                raise ValueError(
+                    f"act() must return [rows, actions], not {list(preferences.shape)}."
+                )
+            outputs[playing()] = preferences.float().cpu()
+
+        @torch.no_grad()
+        def values() -> Tensor:
+            return agent.values(setup.encode(observations[playing()]))
+
+        self._act, self._values = setup.trace(act), setup.trace(values)
+        self.policy = TracedPolicy(
+            address_of(machine.run, 0), np.zeros(1, np.int64), outputs.numpy()
+        )
+
+    def act(self) -> None:
+        self._act()
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Let compiled code run the trace, for as long as it holds."""
+        self.policy.trace[0] = self._act.address()
+
+    def values(self) -> Array:
+        """Of the active copies, which come first."""
+        values = np.zeros(np.count_nonzero(self._envs["active"]))
+        if self._agent.table is not None:
+            bind(state_values, self.policy, self._envs, self._observations.numpy(), values)()
+        else:
+            values[:] = self._values()[: len(values)].cpu().numpy()
+        return values
