@@ -29,6 +29,7 @@ def run(command: list[str], cores: int = 1, memory: bool = True) -> tuple[str, f
         start, peak = time.perf_counter(), 0
         process = psutil.Popen(
             command,
+            cwd=Path(__file__).parent,  # for brought.py
             stdout=output,
             stderr=subprocess.STDOUT,
             preexec_fn=lambda: os.sched_setaffinity(0, CORES[:cores]),

@@ -1,27 +1,20 @@
 """The float32 peak of one core, in GFLOP/s: multiply-adds that never leave the registers."""
 
-import time
+import timeit
 
-import numba
-import numpy as np
-from seedsweep.kernels.simd import LANES, PANEL, make_tile
+import torch
 
-ROWS, DEPTH = 6, 10**7
-tile = make_tile(ROWS, PANEL)
+from seedsweep.tracing.linker import run_once
+from seedsweep.tracing.machine import TILE_VECTORS
+from seedsweep.tracing.program import Program
+from seedsweep.tracing.vectors import LANES
 
-
-@numba.njit
-def spin(values, out, still, depth):
-    # `still` is a stride of 0 that the compiler cannot see, so every step rereads the same floats.
-    result = (out, still, LANES * PANEL, 1)
-    tile((values, still, 1, still), (values, still, still, 1), result, result, depth)
-
+ROWS, COLUMNS, DEPTH = 6, TILE_VECTORS * LANES, 10**7
 
 if __name__ == "__main__":
-    values, out = np.zeros(256, np.float32), np.zeros(ROWS * LANES * PANEL, np.float32)
-    times = []
-    for _ in range(10):
-        start = time.perf_counter()
-        spin(values, out, 0, DEPTH)
-        times.append(time.perf_counter() - start)
-    print(2 * out.size * DEPTH / min(times) / 1e9)
+    # Each step of the product rereads the same few floats.
+    a, b = torch.zeros(ROWS, 1).expand(ROWS, DEPTH), torch.zeros(COLUMNS).expand(DEPTH, COLUMNS)
+    program, out = Program(), torch.zeros(ROWS, COLUMNS)
+    program.emit(f"tiles {ROWS}x{TILE_VECTORS}", (ROWS, COLUMNS, DEPTH), out, a, b, out)
+    seconds = min(timeit.repeat(lambda: run_once(program), number=1, repeat=20))
+    print(2 * out.numel() * DEPTH / seconds / 1e9)

@@ -16,32 +16,42 @@ from tabulate import tabulate
 
 BARE = "eval.every=1e9 eval.episodes=1 eval.max_steps=1 device=cpu"  # the peers do not evaluate
 LEARNING = "algo.learning_starts=64 algo.train_every=4 algo.epsilon_start=0.05 algo.n_step=1"
-DQN = f"{BARE} {LEARNING} algo.hidden=[64,64] algo.batch_size=64 algo.buffer_size=50000"
-POLE = f"env=cartpole {DQN}"
+DQN = f"{BARE} {LEARNING} algo.epsilon_end=0.05 algo.batch_size=64 algo.buffer_size=50000"
+POLE = f"env=cartpole tuned=false {DQN}"
 A2C = "algo=a2c algo.num_envs=8 algo.rollout_steps=5 algo.entropy_weight=0.01"
 PONG = f"env=atari env.protocol=nature seeds=1 {BARE}"
+FEW = f"{POLE} seeds=3 steps=2e5"
 WORK = {
-    "dqn": f"{POLE} seeds=32 steps=5e4",
-    "dqn, one seed": f"{POLE} seeds=1 steps=1e5",
-    "double": f"{POLE} algo=double_dqn seeds=32 steps=5e4",
-    "dueling": f"{POLE} algo=dueling_dqn seeds=32 steps=5e4",
-    "dqn 256-256": f"{POLE} algo.hidden=[256,256] seeds=8 steps=1e4",
-    "a2c": f"env=cartpole {BARE} {A2C} seeds=32 steps=2e5",
-    "reinforce": f"env=cartpole {BARE} algo=reinforce seeds=32 steps=2e5",
+    "dqn, 1 seed": f"{POLE} seeds=1 steps=5e5",
+    "dqn, 3 seeds": FEW,
+    "dqn, 32 seeds": f"{POLE} seeds=32 steps=5e4",
+    "own network": f"{FEW} algo.network=brought:Mlp",
+    "own loss": f"{FEW} algo.agent=brought:OwnLoss",
+    "own learn": f"{FEW} algo.agent=brought:OwnLearn",
+    "double": f"{FEW} algo=double_dqn",
+    "dueling": f"{FEW} algo=dueling_dqn",
+    "layer norm": f"{FEW} algo.layer_norm=true",
+    "eager": f"{POLE} algo.backend=torch seeds=1 steps=2e4",
+    "a2c": f"env=cartpole {BARE} {A2C} seeds=1 steps=2e6",
+    "reinforce": f"env=cartpole {BARE} algo=reinforce seeds=1 steps=2e6",
     "tabular_q": f"env=frozen_lake {BARE} algo=tabular_q seeds=32 steps=1e6",
-    "dqn, acrobot": f"env=acrobot {DQN} seeds=16 steps=1e4",
+    "dqn, acrobot": f"env=acrobot {DQN} seeds=1 steps=2e5",
     "dqn, pong": f"{PONG} {LEARNING} algo.epsilon_end=0.05 algo.buffer_size=1e4 steps=2000",
     "a2c, pong": f"{PONG} algo=a2c steps=24000",
 }
-# Work that no kernel was tuned on: layer widths, batch size and seeds.
-SHAPES = [([100, 37], 64, 32), ([64, 64, 64], 64, 32), ([64, 64], 50, 32)]
-SHAPES += [([64, 64], 64, 3), ([64, 64], 64, 13)]
+# Layer widths, batch size, and the target share of the peak.
+SHAPES = [
+    ([64, 64], 64, None),
+    ([256, 256], 64, 0.65),
+    ([100, 37], 50, 0.4),
+    ([64, 64, 64], 100, None),
+]
 
 
-def flops(hidden: list[int], batch: int = 64, outputs: int = 2, passes: int = 4) -> float:
+def flops(hidden: list[int], batch: int) -> float:
     """Per step of CartPole DQN: two forward passes and a backward one worth two, every 4 steps."""
-    weights = sum(a * b for a, b in pairwise([4, *hidden, outputs]))
-    return 2 * weights * passes * batch / 4
+    weights = sum(a * b for a, b in pairwise([4, *hidden, 2]))
+    return 2 * weights * 4 * batch / 4
 
 
 class Bench:
@@ -85,19 +95,17 @@ def summarised(repeats: tuple[Ratio, ...]) -> list[str]:
 
 
 def against_peers(bench: Bench):
-    dqn = bench.ours("dqn").rate
-    yield Ratio("dqn / rejax_dqn", dqn / bench.peer("rejax_dqn").rate, 2)
-    sb3 = bench.peer("sb3_dqn").rate
-    yield Ratio("dqn / sb3_dqn", dqn / sb3)
-    yield Ratio("dqn, one seed / sb3_dqn", bench.ours("dqn, one seed").rate / sb3, 10)
-    peer, a2c = bench.peer("sb3_a2c").rate, bench.ours("a2c").rate
-    yield Ratio("a2c / sb3_a2c", a2c / peer, 50)
-    yield Ratio("reinforce / a2c", bench.ours("reinforce").rate / a2c, 1)
+    yield paired(bench, "dqn, 1 seed", "rejax_dqn_1", 3)
+    yield paired(bench, "dqn, 3 seeds", "rejax_dqn_3", 3)
+    yield paired(bench, "dqn, 32 seeds", "rejax_dqn_16", 3)
+    yield paired(bench, "dqn, 1 seed", "sb3_dqn", None)
+    yield paired(bench, "a2c", "sb3_a2c", 60)
+    yield paired(bench, "reinforce", "sb3_a2c", None)
     yield paired(bench, "tabular_q", "plain_q_learning", 50)
     yield paired(bench, "dqn, acrobot", "acrobot_alone", 0.75)
 
 
-def paired(bench: Bench, name: str, peer: str, target: float) -> Ratio:
+def paired(bench: Bench, name: str, peer: str, target: float | None) -> Ratio:
     return Ratio(f"{name} / {peer}", bench.ours(name).rate / bench.peer(peer).rate, target)
 
 
@@ -106,25 +114,19 @@ def atari(bench: Bench):
     yield paired(bench, "a2c, pong", "sb3_a2c_pong", 1.5)
 
 
-def arithmetic(bench: Bench):
-    plain, dqn = flops([64, 64]), bench.ours("dqn")
-    for name, own in (
-        ("double", flops([64, 64], passes=5)),
-        ("dueling", flops([64, 64], outputs=3)),
-    ):
-        yield Ratio(f"{name} / dqn", bench.ours(name).rate / dqn.rate, plain / own)
-    yield Ratio("dqn / peak", bench.share(dqn, plain))
-    yield Ratio(
-        "dqn 256-256 / peak", bench.share(bench.ours("dqn 256-256"), flops([256, 256])), 0.6
-    )
+def variants(bench: Bench):
+    targets = {"own network": 0.9, "dueling": 0.9, "layer norm": 0.7}
+    for name in (*targets, "double", "own loss", "own learn", "eager"):
+        ratio = bench.ours(name).rate / bench.ours("dqn, 3 seeds").rate
+        yield Ratio(f"{name} / dqn", ratio, targets.get(name))
 
 
 def shapes(bench: Bench):
-    for hidden, batch, seeds in SHAPES:
-        name = f"dqn {'-'.join(map(str, hidden))}, batch {batch}, {seeds} seeds"
-        keys = f"algo.hidden={str(hidden).replace(' ', '')} algo.batch_size={batch} seeds={seeds}"
-        timing = bench.ours(name, f"{POLE} {keys} steps={400_000 // seeds}")
-        yield Ratio(f"{name} / peak", bench.share(timing, flops(hidden, batch)))
+    for hidden, batch, target in SHAPES:
+        name = f"dqn {'-'.join(map(str, hidden))}, batch {batch}"
+        keys = f"algo.hidden={str(hidden).replace(' ', '')} algo.batch_size={batch} seeds=3"
+        timing = bench.ours(name, f"{POLE} {keys} steps={int(1e11 / flops(hidden, batch))}")
+        yield Ratio(f"{name} / peak", bench.share(timing, flops(hidden, batch)), target)
 
 
 def whole_command(bench: Bench):
@@ -138,7 +140,7 @@ def whole_command(bench: Bench):
         4,
         True,
     )
-    sweep = "env=cartpole seeds=64 steps=1e5"
+    sweep = "env=cartpole seeds=32 steps=1e5"
     one, two = (
         bench.ours(f"{n} workers", f"{sweep} workers={n}", cores=2, memory=False) for n in (1, 2)
     )
@@ -169,13 +171,15 @@ def first_compilation(bench: Bench):
     yield Ratio("first compilation, seconds", cold - warm, 30, True)
 
 
-PARTS = [against_peers, atari, arithmetic, shapes, whole_command, scaling, first_compilation]
+PARTS = [against_peers, atari, variants, shapes, whole_command, scaling, first_compilation]
 
 
 def main() -> None:
     parts = {part.__name__: part for part in PARTS}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peers", required=True, help="the Python that has the peers")
+    parser.add_argument(
+        "--peers", required=True, type=os.path.abspath, help="the Python that has the peers"
+    )
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     arguments = parser.parse_args()

@@ -40,6 +40,7 @@ def test_a_report_gives_the_same_tables(name):
         pd.testing.assert_frame_equal(now, frame, check_dtype=False)
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", FOLDERS)
 def test_policies_take_the_same_actions(name):
     for entry in seedsweep.load(FIXTURES / name).entries:

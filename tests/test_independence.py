@@ -2,7 +2,9 @@
 
 import probes
 import pytest
-from helpers import ALGOS, LEARNERS, brisk, command, csv_bytes, probe, train
+from helpers import ALGOS, LEARNERS, brisk, command, csv_bytes, finish, probe, train
+
+from seedsweep.store import snapshots
 
 SETUPS = {
     "compiled": "env=cartpole steps=1500",
@@ -79,3 +81,11 @@ def test_evaluating_does_not_move_the_generators_that_training_draws_from():
     overrides = "algo.agent=own:Restless algo.network=own:Dropping episodes=10"
     rare, often = (train(f"{overrides} eval.every={n}") for n in (10, 1))
     assert rare.weights() == often.weights()
+
+
+@pytest.mark.parametrize("algo", [*ALGOS, "dqn algo.replay=false", "dqn algo.backend=torch"])
+def test_a_reused_trainer_gives_what_a_new_one_does(algo):
+    overrides = f"env=cartpole algo={algo} steps=1500"
+    used = train(overrides, [3]).trainer
+    snapshots.reuse(used, 7)
+    assert everything(finish([used]), 7) == everything(train(overrides, [7]), 7)

@@ -197,7 +197,7 @@ PATHS = {
 )
 def test_a_delayed_reward_is_learned_by_bootstrapping(algo, path):
     one_step = "algo.rollout_steps=1 algo.num_envs=8" if algo == "a2c" else ""
-    steps = {"a2c": 2000, "reinforce": 600}.get(algo, 250)
+    steps = {"a2c": 2000, "reinforce": 600}.get(algo, 600)
     settings = (
         f"{brisk(algo)} {one_step} algo.lr=3e-3 algo.gamma=0.9 steps={steps} eval.every={steps}"
     )

@@ -25,7 +25,7 @@ def slurm(*arguments, **options):
 
 def requeued():
     submitter = subprocess.Popen([*COMMAND, *ON_SLURM.split(), "out=on_slurm"])
-    wait_for(lambda: list(Path("on_slurm").glob(".work/*-0.json")))
+    wait_for(lambda: any(Path("on_slurm").glob("seeds/*/0/episodes.rows")))
     submitter.kill()  # the terminal is lost
     array = slurm("squeue", "--noheader", "--format=%F").split()[0]
     slurm("scontrol", "requeue", f"{array}_0")

@@ -13,7 +13,7 @@ from seedsweep.errors import UserError
 from seedsweep.experiment import plan
 from seedsweep.experiment import run as running
 from seedsweep.experiment.memory import without_replay
-from seedsweep.experiment.sources import sources
+from seedsweep.experiment.sources import is_edited
 from seedsweep.report.results import Results, read
 from seedsweep.report.summary import EDITED
 from seedsweep.store import provenance
@@ -87,7 +87,8 @@ def load_policy(
     world = worlds.build(config.env, config.algo)
     with generators.kept():
         agent = agents.build(without_replay(config), world.task, seed)
-    snapshots.restore_policy(agent, saved, read_manifest(Path(folder))[FORMAT_KEY])
-    if not entry.saved["code"].startswith(provenance.digest(sources(config))):
+    format = read_manifest(Path(folder))[FORMAT_KEY]
+    snapshots.restore_policy(agent, saved, format)
+    if is_edited(config, entry.saved["code"], format):
         warnings.warn(EDITED, stacklevel=2)
     return Policy(agent, world)

@@ -36,7 +36,7 @@ class Agent:
     def steps(self) -> int:
         """Environment steps so far. In `learn`, the step on which the update fell due."""
         refuse("it reads self.steps: use self.progress, which is a tensor")
-        return self.setup.clock["agent_steps"].item()  # type: ignore[no-any-return]
+        return int(self.setup.agent_steps.item())
 
     def act(self, observations: Tensor) -> Any:
         """A preference for each action, such as Q or a logit. With a memory, also the new one."""

@@ -1,6 +1,7 @@
 """Saved policies under another protocol. The results go to a folder of their own."""
 
 import contextlib
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from seedsweep.experiment import behaviour
 from seedsweep.experiment.describe import record
 from seedsweep.experiment.memory import without_replay
 from seedsweep.experiment.plan import Plan, make_plan
+from seedsweep.experiment.sources import is_edited
 from seedsweep.report.publish import publish
 from seedsweep.report.results import Results
 from seedsweep.store import folder, snapshots
@@ -17,6 +19,7 @@ from seedsweep.store.seeds import SeedFolder
 from seedsweep.sweep.jobs import Job
 from seedsweep.sweep.recorder import Recorder
 from seedsweep.sweep.worker import prepare_torch
+from seedsweep.training.trainer import Trainer
 
 PATHS_SHOWN = 3  # seeds per variant
 
@@ -46,7 +49,7 @@ def evaluate(
         described = plan.experiment.model_copy(update={"variants": variants, "name": name})
         smoke = any(saved["config"]["smoke"] for saved in manifest["variants"])
         edited = any(
-            v.code != saved["code"]
+            is_edited(v.config, saved["code"], manifest[folder.FORMAT_KEY])
             for v, saved in zip(plan.experiment.variants, manifest["variants"], strict=True)
         )
         notes = {"evaluated": str(source), "smoke": smoke, "edited": edited}
@@ -66,8 +69,8 @@ def _evaluate_seed(job: Job, saved: SeedFolder, format: int) -> None:
     if trained.status != "finished" or job.folder.result().status == "finished":
         return
     prepare_torch(job.variant.config.threads)
-    with contextlib.closing(Recorder(job, without_replay(job.variant.config))) as recorder:
-        trainer, last = recorder.trainer, trained.evaluations[-1]
+    trainer, last = Trainer(without_replay(job.variant.config), job.seed), trained.evaluations[-1]
+    with contextlib.closing(Recorder(job, trainer, time.monotonic())) as recorder:
         snapshots.restore_policy(trainer.agent, saved, format)
         trainer.loop.clock["steps"], trainer.loop.clock["updates"] = (
             last["env_steps"],

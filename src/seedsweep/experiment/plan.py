@@ -40,7 +40,7 @@ def make_plan(experiment: Experiment, context: Any = None, training: bool = True
     variants, built, idle = [], [], []
     for draft in experiment.variants:
         try:
-            variant, world, unused = prepare(draft, experiment.settings)
+            variant, world, unused = prepare(draft, experiment.settings, training)
         except UserError as error:
             where = f"In {experiment.file}, variant {draft.name}: " if experiment.file else ""
             raise UserError(f"{where}{error}") from error

@@ -28,7 +28,9 @@ from seedsweep.store import provenance
 SMOKE_STEPS = 256
 
 
-def prepare(variant: Variant, settings: Settings) -> tuple[Variant, World, dict[str, str]]:
+def prepare(
+    variant: Variant, settings: Settings, training: bool
+) -> tuple[Variant, World, dict[str, str]]:
     """The variant with its open values settled, its environment, and the keys that do nothing."""
     config, name = variant.config, variant.env
     if isinstance(config.env, AtariConfig):
@@ -43,7 +45,8 @@ def prepare(variant: Variant, settings: Settings) -> tuple[Variant, World, dict[
     evaluated = worlds.build(config.eval_env, config.algo) if config.eval.env else world
     _check_evaluation(config, world, evaluated)
     config = _changed(config, _other_threshold(config))
-    _check_threshold(config, evaluated)
+    if training or any(key.startswith("eval.") for key in variant.given):  # format 1 allowed any
+        _check_threshold(config, evaluated)
     idle = idle_keys(config, world)
     config = _changed(config, _smoke(config, evaluated.task) if config.smoke else {})
     config = _changed(config, _settled(config, world, evaluated, settings))

@@ -22,6 +22,12 @@ def sources(config: Config) -> list[str]:
     return provenance.source_files(modules + config.own_modules)
 
 
+def is_edited(config: Config, code: str, format: int) -> bool:
+    """Against the `code` that a folder records. Format 1 hashed Python files alone."""
+    files = [name for name in sources(config) if format > 1 or name.endswith(".py")]
+    return not code.startswith(provenance.digest(files))
+
+
 def _env_modules(env: EnvConfig) -> list[str]:
     if isinstance(env, AtariConfig):
         return ["ale_py"]

@@ -160,7 +160,7 @@ class Replay(Buffer):
     def latest(self) -> Batch:
         """The newest transitions whose n steps are known."""
         refuse("it reads the replay")
-        known = self.setup.clock["agent_steps"][0] - (self._n_step - 1) * self.setup.num_envs
+        known = self.setup.agent_steps[0] - (self._n_step - 1) * self.setup.num_envs
         _latest(*self._arguments, known)
         return self._batch
 

@@ -20,6 +20,7 @@ class Setup:
         self.config, self.task, self.seed, self.tracer = config, task, seed, tracer
         self.device, self.num_envs = config.device, num_envs(config)
         self.clock = np.zeros(1, CLOCK)
+        self.agent_steps = self.clock["agent_steps"]
         self.progress = torch.zeros(())  # the clock's, where a trace can read it
         self.frames = FrameStore(task.picture, self.device) if task.picture else None
         algo = config.algo if isinstance(config.algo, NeuralConfig) else None

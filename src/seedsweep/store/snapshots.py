@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from seedsweep import usercode
+from seedsweep import agents, usercode
 from seedsweep.agents import Agent
 from seedsweep.core import generators
 from seedsweep.core.records import Array
@@ -52,7 +52,7 @@ def restore_policy(agent: Agent, folder: SeedFolder, format: int = FORMAT) -> No
             state.fill(array, saved[name])
     except (ValueError, KeyError, zipfile.BadZipFile, state.Unsavable) as error:
         raise UserError(f"{folder.policy} is not a policy for this config: {error}") from None
-    agent.setup.clock["agent_steps"] = folder.result().evaluations[-1]["env_steps"]
+    agent.setup.agent_steps[0] = folder.result().evaluations[-1]["env_steps"]
     agent.progress.fill_(1)
 
 
@@ -92,3 +92,12 @@ def restore(trainer: Trainer, saved: Mapping[str, Array]) -> int:
     trainer.point, generator_states = state.load(None, "trainer", saved)
     generators.set_state(generator_states)
     return int((episodes >= 0).sum())
+
+
+def reuse(trainer: Trainer, seed: int) -> None:
+    """Turn a trainer that has finished into a new seed's, and so spare tracing it again."""
+    fresh = agents.build(trainer.config, trainer.agent.task, seed)
+    state.load(trainer.agent, AGENT, state.save(fresh, AGENT))
+    trainer.point, trainer.seed, trainer.agent.setup.seed = 0, seed, seed
+    trainer.loop.start(seed)
+    trainer.evaluator.loop.start(seed)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from seedsweep.config.run import Config
 from seedsweep.store import inputs, provenance, snapshots
 from seedsweep.store.folder import file_name
 from seedsweep.store.rows import format_episodes
@@ -20,12 +19,12 @@ BUFFERED_ROWS = 8192
 class Recorder:
     """Takes the seed up from its checkpoint, if it has one."""
 
-    def __init__(self, job: Job, config: Config) -> None:
-        self.job, self.folder, self._counted_until = job, job.folder, time.monotonic()
+    def __init__(self, job: Job, trainer: Trainer, since: float) -> None:
+        self.job, self.folder, self._counted_until = job, job.folder, since
         self._episodes: list[Episodes] = []
         self._buffered = 0
         self._board: Any = None
-        self.trainer = Trainer(config, job.seed)
+        self.trainer = trainer
         self.result, state = self.folder.resume()
         if state is not None:
             try:
@@ -34,7 +33,10 @@ class Recorder:
             except Unsavable:  # training again from the start leads to the same place
                 self.folder.discard_checkpoint()
                 self.trainer.close()
-                self.trainer, (self.result, _) = Trainer(config, job.seed), self.folder.resume()
+                self.trainer, (self.result, _) = (
+                    Trainer(trainer.config, job.seed),
+                    self.folder.resume(),
+                )
 
     def take(self, event: Event) -> None:
         if isinstance(event, Episodes):

@@ -1,6 +1,7 @@
 """What a worker process does with a job."""
 
 import functools
+import gc
 import os
 import platform
 import signal
@@ -11,11 +12,12 @@ import torch
 
 from seedsweep import jit
 from seedsweep.errors import SeedFailed, UserError
-from seedsweep.store import inputs, provenance
+from seedsweep.store import inputs, provenance, snapshots
 from seedsweep.store.work import WorkFolder
 from seedsweep.sweep.jobs import Job
 from seedsweep.sweep.recorder import Recorder
 from seedsweep.sweep.signals import catching
+from seedsweep.training.trainer import Trainer
 
 REPORT_SECONDS = 0.25
 CHECKPOINT_SHARE = 0.04  # of the run, at most: a slow save delays the next
@@ -27,6 +29,7 @@ class Worker:
     def __init__(self, job: Job) -> None:
         self.work, self.name = WorkFolder(job.root), f"{platform.node()}-{os.getpid()}"
         self._ended, self._next_report, self._latest = 0, 0.0, ""
+        self._spare: Trainer | None = None
 
     def train(self, job: Job, signals: list[int]) -> bool:
         """Return False if it was told to stop first."""
@@ -37,17 +40,29 @@ class Worker:
         prepare_torch(job.variant.config.threads)
         if job.variant.runs_other_code:
             inputs.watcher().ignored |= {job.root, jit.CACHE}
-        recorder = Recorder(job, job.variant.config)
+        started = time.monotonic()
+        recorder = Recorder(job, self._trainer(job), started)
         try:
             if not self._record(recorder, signals):
                 return False
             recorder.finish()
+            self._spare = recorder.trainer if recorder.trainer.is_all_ours else None
         except SeedFailed as failure:
             recorder.fail(str(failure))
         finally:
             recorder.close()
         self._ended += 1
         return True
+
+    def _trainer(self, job: Job) -> Trainer:
+        """The last seed's serves again where all its state is ours, and so is known to be reset."""
+        spare, self._spare = self._spare, None
+        if spare and spare.config == job.variant.config:
+            snapshots.reuse(spare, job.seed)
+            return spare
+        del spare
+        gc.collect()  # the last agent is full of cycles, and its replay may fill the memory
+        return Trainer(job.variant.config, job.seed)
 
     def _record(self, recorder: Recorder, signals: list[int]) -> bool:
         period = recorder.job.checkpoint_seconds
@@ -80,7 +95,7 @@ _workers: dict[Path, Worker] = {}
 
 
 def run_job(job: Job) -> bool:
-    worker = _workers.setdefault(job.root, Worker(job))
+    worker = _workers.get(job.root) or _workers.setdefault(job.root, Worker(job))
     with catching(signal.SIGINT, signal.SIGTERM) as signals, worker.work.lock(worker.name):
         return worker.train(job, signals)
 

@@ -8,8 +8,11 @@ from torch import Tensor
 
 from seedsweep.core.records import Array
 from seedsweep.tracing import machine
-from seedsweep.tracing.machine import HEADER, STOP
+from seedsweep.tracing.formulas import FORMULAS
+from seedsweep.tracing.machine import HEADER, OPCODES, STOP
 from seedsweep.tracing.program import Instruction, Operand, Program
+
+_ELEMENTWISE = {OPCODES[name] for name in FORMULAS}
 
 
 def words(instructions: list[Instruction], moved: dict[int, int]) -> Array:
@@ -31,15 +34,20 @@ def link(program: Program) -> tuple[Array, Tensor]:
     free: dict[int, list[int]] = defaultdict(list)  # offsets, by size
     top = 0
     for at, instruction in enumerate(instructions):
-        used = dict.fromkeys(o.storage for o in instruction.operands if o.storage in sizes)
-        for storage in used:
-            if storage not in offsets and free[sizes[storage]]:
-                offsets[storage] = free[sizes[storage]].pop()
-            elif storage not in offsets:
-                offsets[storage], top = top, top + sizes[storage]
-        for storage in used:
-            if last_use[storage] == at:
-                free[sizes[storage]].append(offsets[storage])
+        out, *inputs = instruction.operands
+        ending = {
+            o.storage: None for o in inputs if o.storage in sizes and last_use[o.storage] == at
+        }
+        if out.storage in sizes and out.storage not in offsets:
+            size = sizes[out.storage]
+            if instruction.opcode in _ELEMENTWISE:  # it can overwrite an input that ends here
+                for storage in [s for s in ending if sizes[s] == size][:1]:
+                    if all(o[1:] == out[1:] for o in inputs if o.storage == storage):
+                        free[size].append(offsets[storage])
+                        del ending[storage]
+            offsets[out.storage], top = (free[size].pop(), top) if free[size] else (top, top + size)
+        for storage in ending:
+            free[sizes[storage]].append(offsets[storage])
     arena = torch.zeros(top // 4)
     return words(instructions, {s: arena.data_ptr() + at for s, at in offsets.items()}), arena
 

@@ -134,6 +134,7 @@ def _function(module: Any, name: str) -> Any:
     function = ir.Function(module, kind, f"instruction {name}")
     function.linkage = "internal"
     function.attributes.add("noinline")
+    function.attributes.add("optsize")  # unrolling costs short rows more than it saves
     builder, (count, emit) = ir.IRBuilder(function.append_basic_block()), _EMITTERS[name]
     places = (builder.gep(function.args[0], [INT64(at)]) for at in range(HEADER + 3 * count))
     words, floats = [builder.load(place) for place in places], FLOATS.element.as_pointer()

@@ -140,13 +140,22 @@ class Program:
         except RuntimeError:
             return self.copy(self.new([tensor.numel()]).view(tensor.shape), tensor).view(shape)
 
-    def apply(self, name: str, out: Tensor, *inputs: Tensor) -> None:
+    def _apply(self, name: str, out: Tensor, *inputs: Tensor) -> None:
         """Write a formula's result to `out`."""
         inner, inputs = _innermost(out), tuple(tensor.expand(out.shape) for tensor in inputs)
         if inner is not None:
             inputs = tuple(t if _runs_along(t, inner) else self.laid_out(t, inner) for t in inputs)
         for plane in self._planes([out, *inputs]):
             self.emit(name, (len(plane[0]), plane[0].shape[1], 0), *plane)
+
+    def step(self, name: str, *operands: Tensor) -> None:
+        """An optimiser's step, in place. Rows of part vectors are slow, so they are joined."""
+        weight, mean, square, gradient, *settings = operands
+        if gradient.stride() != weight.stride() and weight.shape[-1] % LANES:
+            gradient = self.copy(
+                self.new([weight.numel()]).as_strided(weight.shape, weight.stride()), gradient
+            )
+        self._apply(name, weight, mean, square, gradient, *settings)
 
     def map(self, name: str, *inputs: Tensor) -> Tensor:
         """A formula's result, in the memory order of its largest input."""
@@ -158,7 +167,7 @@ class Program:
             inner = _innermost(out)
             if inner is not None and all(self._has_padding(tensor, inner) for tensor in inputs):
                 shape[inner] = padded(shape[inner])  # whole vectors are quicker
-            self.apply(name, *(self._resized(tensor, shape) for tensor in (out, *inputs)))
+            self._apply(name, *(self._resized(tensor, shape) for tensor in (out, *inputs)))
             self.known[key] = out.expand(whole)
         return self.known[key]
 

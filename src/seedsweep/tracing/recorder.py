@@ -52,7 +52,8 @@ class Recorder(TorchDispatchMode):
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, watching = kwargs or {}, sys.getprofile()
-        sys.setprofile(None)  # the watch need not follow our own work
+        if callable(watching):  # the watch need not follow our own work
+            sys.setprofile(None)
         try:
             if not self.refusal:
                 return self._record(op, op.overloadpacket.__name__, args, kwargs)
@@ -60,7 +61,8 @@ class Recorder(TorchDispatchMode):
             known = isinstance(error, NotImplementedError) and str(error)
             self.refusal = self.refusal or known or f"it uses {op} in a way that has no rule"
         finally:
-            sys.setprofile(watching)
+            if callable(watching):
+                sys.setprofile(watching)
         return op(*args, **kwargs)
 
     def shadow(self, tensor: Any) -> Any:
@@ -188,7 +190,7 @@ class Recorder(TorchDispatchMode):
         target = args[0]
         if name in STEPS:
             self.overwritten += [(state, state.clone()) for state in args[:3]]
-            self.program.apply(name, *map(self.shadow, args))
+            self.program.step(name, *map(self.shadow, args))
             self.program.known.clear()
             return op(*args)
         value = self._under_this_mode(rules.out_of_place(name), args, kwargs)

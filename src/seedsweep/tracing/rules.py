@@ -190,6 +190,11 @@ def _log_softmax(x: Tensor, dim: int, _: bool) -> Tensor:
     return shifted - shifted.exp().sum(dim, True).log()
 
 
+def _logsumexp(x: Tensor, dims: list[int], keepdim: bool = False) -> Tensor:
+    shift = where((largest := x.amax(dims, True)).abs() == math.inf, 0, largest)
+    return (x - shift).exp().sum(dims, True).log() + shift
+
+
 def _layer_norm(x: Tensor, shape: list[int], weight: Any, bias: Any, eps: float) -> Any:
     dims = list(range(-len(shape), 0))
     mean = x.mean(dims, True)
@@ -283,6 +288,7 @@ RULES: dict[str, Any] = {
     "dot": lambda a, b: (a * b).sum(),
     "_softmax": _softmax,
     "_log_softmax": _log_softmax,
+    "logsumexp": _logsumexp,
     "_softmax_backward_data": lambda g, y, dim, _: y * (g - (g * y).sum(dim, True)),
     "_log_softmax_backward_data": lambda g, y, dim, _: g - y.exp() * g.sum(dim, True),
     "native_layer_norm": _layer_norm,

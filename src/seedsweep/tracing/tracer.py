@@ -48,7 +48,7 @@ class Trace:
     """A recording, made ready to run."""
 
     def __init__(self, recorder: Recorder, inputs: list[Tensor], results: Any) -> None:
-        self.inputs, self.results, self.facts = inputs, results, list[watch.Fact]()
+        self.inputs, self.results, self.assumptions = inputs, results, watch.Assumptions([], [])
         self.outputs = [torch.empty(r.shape) for r in tree_leaves(results) if isinstance(r, Tensor)]
         shadows = [recorder.shadow(r) for r in tree_leaves(results) if isinstance(r, Tensor)]
         for output, shadow in zip(self.outputs, shadows, strict=True):
@@ -103,9 +103,13 @@ class Traced:
         self._tracer.wary = self._tracer.watched
 
     def _holds(self, trace: Trace) -> bool:
-        if name := watch.changed(trace.facts):
+        if name := trace.assumptions.broken():
             self.give_up(f"it reads {name}, which changes: keep that in a tensor")
         return not name
+
+    def forget_stale(self) -> None:
+        """For a function that is seldom called: where what it reads has changed, trace it again."""
+        self._traces = {key: t for key, t in self._traces.items() if not t.assumptions.broken()}
 
     def address(self) -> int:
         """Where compiled code finds the trace of a function with no arguments, or else 0."""
@@ -143,8 +147,10 @@ class Traced:
                 if own._version:
                     original.copy_(own)
             return results
-        if watcher:  # the arguments' tensors are copied in at each call, so they may be others
-            trace.facts = watcher.assumptions()
+        if watcher:
+            trace.assumptions = watcher.assumptions()
+            # Compiled code can change an array with no Python running.
+            self._tracer.wary |= trace.assumptions.has_arrays
         self._traces[key] = trace
         return trace.returned()
 

@@ -5,12 +5,15 @@ function must leave those values alone, and the ones that it reads must then sta
 """
 
 import contextlib
+import cProfile
 import operator
+import pickle
 import random
 import sys
 import types
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import partial
 from pathlib import PurePath
@@ -18,7 +21,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
@@ -47,37 +50,73 @@ UNCHANGING: Any = (
 
 
 class Fact(NamedTuple):
-    path: tuple[str, ...]  # the attributes that lead to it
+    name: str
     read: Callable[[], Any]
     value: Any
+
+    def holds(self) -> bool:
+        now, before = self.read(), self.value
+        if isinstance(self.read, partial) and self.read.func is list:  # a container's items
+            return len(now) == len(before) and all(map(operator.is_, now, before))
+        return now is before or (isinstance(now, UNCHANGING) and bool(now == before))
+
+
+class Assumptions:
+    """What a trace read, in a form that is quick to check at every call."""
+
+    def __init__(self, facts: list[Fact], spaces: list[tuple[dict[str, Any], set[str]]]) -> None:
+        self._facts, self._spaces = facts, spaces  # the latter, with names that they must not gain
+        self._empty = [fact.read.__self__ for fact in facts if _is_emptiness(fact)]  # type: ignore[attr-defined]
+        self._reads = [fact.read for fact in facts if not _is_emptiness(fact)]
+        self._reads += [space.__len__ for space, _ in spaces]
+        self._values: list[Any] = []
+        self.has_arrays = any(isinstance(fact.value, bytes) for fact in facts)
+
+    def broken(self) -> str | None:
+        """The name of the first that no longer holds."""
+        now = list(map(operator.call, self._reads))
+        try:
+            if now == self._values and not any(self._empty):
+                return None
+        except (RuntimeError, ValueError):  # a tensor or an array has been replaced
+            pass
+        gained = (name for space, absent in self._spaces for name in absent & space.keys())
+        name = next((fact.name for fact in self._facts if not fact.holds()), next(gained, None))
+        self._values = [] if name else now
+        return name
+
+
+def _is_emptiness(fact: Fact) -> bool:
+    return getattr(fact.read, "__name__", "") == "__len__"
 
 
 def _is_trusted(module: str | None) -> bool:
     return (module or "").partition(".")[0] in TRUSTED
 
 
-def changed(facts: list[Fact]) -> str | None:
-    """The name of the first that no longer holds."""
-    for path, read, value in facts:
-        if (now := read()) is not value and not (isinstance(now, UNCHANGING) and now == value):
-            return ".".join(path) or "the list of its attributes"
-    return None
+@dataclass
+class Node:
+    """One object: the facts about it, and what it holds. An attribute's entries have its name."""
+
+    value: Any
+    name: str
+    facts: list[tuple[str | None, Fact]] = field(default_factory=list)
+    parts: list[tuple[str | None, "Node"]] = field(default_factory=list)
+    attributes: set[str] | None = None
+    is_opaque: bool = False
 
 
 class Watch(TorchFunctionMode):
     def __init__(self, *roots: Any) -> None:
         super().__init__()
         self.objection: str | None = None
-        self._facts: list[Fact] = []
-        self._unknown: list[tuple[str, ...]] = []  # paths to things that cannot be checked
-        self._names: set[Any] = set()  # in the code that ran
+        self._names: set[Any] = {None}  # in the code that ran
         self._followed: set[types.CodeType] = set()
-        self._inside: set[int] = set()
-        for root in roots:
-            self._note(root, ())
-        self._note(random.random, ("Python's generator",))
-        self._note(np.random.mtrand.get_bit_generator(), ("NumPy's generator",))
-        self._note(torch.default_generator, ("torch's generator",))
+        self._nodes: dict[int, Node] = {}
+        self._root = self._note(roots, "an argument")
+        self._note(random.random, "Python's generator")
+        self._note(np.random.mtrand.get_bit_generator(), "NumPy's generator")
+        self._note(torch.default_generator, "torch's generator")
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -87,15 +126,37 @@ class Watch(TorchFunctionMode):
             try:
                 yield
             finally:
-                sys.setprofile(previous)
-        if name := changed(self._facts):
+                sys.setprofile(previous if callable(previous) else None)
+                if isinstance(previous, cProfile.Profile):
+                    previous.enable()
+        nodes = list(self._nodes.values())
+        if name := Assumptions(
+            [f for node in nodes for _, f in node.facts], self._spaces(nodes)
+        ).broken():
             self._object(f"it changes {name}")
-        for path in filter(self._names.issuperset, self._unknown):
-            self._object(f"it reads {'.'.join(path)}, which could change unseen")
+        for node in self._reached():
+            if node.is_opaque:
+                self._object(f"it reads {node.name}, which could change unseen")
 
-    def assumptions(self) -> list[Fact]:
-        """The facts that the code which ran could have read."""
-        return [fact for fact in self._facts if self._names.issuperset(fact.path)]
+    def assumptions(self) -> Assumptions:
+        nodes = self._reached()
+        facts = [fact for node in nodes for name, fact in node.facts if name in self._names]
+        return Assumptions(facts, self._spaces(nodes))
+
+    def _reached(self) -> list[Node]:
+        """What the code that ran could have read, going by the names in it."""
+        found, seen = [self._root], set()
+        for node in found:
+            for name, part in node.parts:
+                if name in self._names and id(part) not in seen:
+                    seen.add(id(part))
+                    found.append(part)
+        return found
+
+    def _spaces(self, nodes: list[Node]) -> list[tuple[dict[str, Any], set[str]]]:
+        return [
+            (vars(n.value), self._names - n.attributes) for n in nodes if n.attributes is not None
+        ]
 
     def _object(self, reason: str) -> None:
         self.objection = self.objection or reason
@@ -109,7 +170,7 @@ class Watch(TorchFunctionMode):
             if any(isinstance(leaf, Tensor) for leaf in tree_leaves(lists)):
                 self._object("it makes a tensor from a list of tensors: use torch.stack")
         if function is torch.nn.functional.one_hot:  # torch's own reads the labels to check them
-            labels, *count = *args, *(kwargs or {}).values()
+            labels, count = args[0], [*args[1:], *(kwargs or {}).values()]
             if count and count[0] > 0:
                 return (labels.unsqueeze(-1) == torch.arange(count[0])).long()
         return function(*args, **kwargs or {})
@@ -120,7 +181,7 @@ class Watch(TorchFunctionMode):
             self._followed.add(code)
             self._names.update(code.co_names, (c for c in code.co_consts if isinstance(c, str)))
             if not is_trusted:
-                self._note_namespace(frame.f_globals, (), code.co_names)
+                self._note_attributes(self._root, frame.f_globals, code.co_names)
         elif event == "c_call":
             owner, name = getattr(called, "__self__", None), called.__name__
             if isinstance(owner, Tensor) and name in VALUE_READS:
@@ -128,77 +189,69 @@ class Watch(TorchFunctionMode):
             elif not (is_trusted or name in PURE or _is_pure(called, owner)):
                 self._object(f"it calls {called.__qualname__}")
 
-    def _fact(self, path: tuple[str, ...], read: Callable[[], Any]) -> None:
-        self._facts.append(Fact(path, read, read()))
-
-    def _note_namespace(self, space: Any, path: tuple[str, ...], names: Any) -> None:
+    def _note_attributes(self, node: Node, space: Any, names: Any) -> None:
         for name in [name for name in names if name in space and not name.startswith("__")]:
-            self._fact((*path, name), partial(space.get, name))
-            if not isinstance(module := space[name], types.ModuleType):
-                self._note(space[name], (*path, name))
-            elif not _is_trusted(module.__name__) and name not in path:
-                self._note_namespace(vars(module), (*path, name), names)
+            value = space[name]
+            node.facts.append((name, Fact(name, partial(space.get, name), value)))
+            if isinstance(value, types.ModuleType):
+                if not _is_trusted(value.__name__):  # its variables, as far as this code names them
+                    self._note_attributes(node, vars(value), set(names) - {name})
+            elif not isinstance(value, UNCHANGING):
+                node.parts.append((name, self._note(value, name)))
 
-    def _note(self, value: Any, path: tuple[str, ...]) -> None:
-        if isinstance(value, UNCHANGING) or id(value) in self._inside:
-            return
-        self._inside.add(id(value))
-        for part in self._parts(value, path):
-            self._note(part, path)
-        self._inside.remove(id(value))
+    def _note(self, value: Any, name: str) -> Node:
+        if id(value) not in self._nodes:
+            node = self._nodes[id(value)] = Node(value, name)
+            reads, parts = self._inspect(node, value)
+            node.facts += [(None, Fact(name, read, read())) for read in reads]
+            node.parts += [
+                (None, self._note(p, name)) for p in parts if not isinstance(p, UNCHANGING)
+            ]
+        return self._nodes[id(value)]
 
-    def _parts(self, value: Any, path: tuple[str, ...]) -> Any:
-        """Note the facts about a value itself, and return what it holds."""
+    def _inspect(self, node: Node, value: Any) -> tuple[Any, Any]:
+        """How to read the facts about a value itself, and the values that it holds."""
         match value:
-            case Tensor():
-                self._fact(path, value.data_ptr)
-                if value.is_leaf:
-                    self._fact(path, partial(getattr, value, "grad"))
-                    self._fact(path, partial(getattr, value, "requires_grad"))
-            case np.ndarray() if value.size <= LARGEST:
-                self._fact(path, value.tobytes)
-            case random.Random():
-                self._fact(path, lambda: hash(value.getstate()))
-            case np.random.BitGenerator():
-                self._fact(path, lambda: repr(value.state))
-            case torch.Generator():
-                self._fact(path, lambda: value.get_state().numpy().tobytes())
             case dict() | list() | deque() | set() if len(value) <= LARGEST:
-                items = value.values() if isinstance(value, dict) else value
-                held = list(items)
-                self._fact(path, partial(_holds, items, held) if held else value.__len__)
-                return held
+                items = dict.values(value) if isinstance(value, dict) else value
+                return [partial(list, items) if value else value.__len__], list(items)
+            case nn.Parameter() | Tensor(requires_grad=True, is_leaf=True):
+                flags = [partial(getattr, value, flag) for flag in ("grad", "requires_grad")]
+                return [value.data_ptr, *flags], ()
+            case Tensor():
+                return [value.data_ptr], ()
+            case np.ndarray() if value.size <= LARGEST:
+                return [value.tobytes], ()
+            case random.Random():
+                return [lambda: hash(value.getstate())], ()
+            case np.random.BitGenerator():
+                return [lambda: pickle.dumps(value.state)], ()
+            case torch.Generator():
+                return [lambda: value.get_state().numpy().tobytes()], ()
             case tuple():
-                return value
+                return (), value
             case types.MethodType():
-                return value.__self__, value.__func__
+                return (), (value.__self__, value.__func__)
             case types.BuiltinFunctionType():
-                return [value.__self__] if not isinstance(value.__self__, types.ModuleType) else []
+                return (), [] if isinstance(value.__self__, types.ModuleType) else [value.__self__]
             case partial():
-                return value.func, value.args, value.keywords
+                return (), (value.func, value.args, value.keywords)
             case types.CellType():
-                self._fact(path, partial(getattr, value, "cell_contents", None))
-                return [getattr(value, "cell_contents", None)]
+                return [read := partial(getattr, value, "cell_contents", None)], [read()]
             case types.FunctionType():
-                self._note_namespace(vars(value), path, vars(value))
-                return value.__closure__, value.__defaults__, value.__kwdefaults__
-            case type():
-                if not _is_trusted(value.__module__) and value.__module__ != "builtins":
-                    self._note_namespace(vars(value), path, vars(value))
-                    return value.__bases__
+                self._note_attributes(node, vars(value), vars(value))
+                return (), (value.__closure__, value.__defaults__, value.__kwdefaults__)
+            case type() if not _is_trusted(value.__module__) and value.__module__ != "builtins":
+                self._note_attributes(node, vars(value), vars(value))
+                return (), value.__bases__
             case object(__wrapped__=function) if _is_trusted(type(value).__module__):
-                return [function]
+                return (), [function]
             case object(__dict__=dict() as attributes):
-                self._fact(path, attributes.__len__)
-                self._note_namespace(attributes, path, attributes)
-                return [type(value)]
-            case _:
-                self._unknown.append(path)
-        return ()
-
-
-def _holds(items: Any, held: list[Any]) -> bool:
-    return len(items) == len(held) and all(map(operator.is_, items, held))
+                node.attributes = set(attributes)
+                self._note_attributes(node, attributes, attributes)
+                return (), [type(value)]
+        node.is_opaque = not isinstance(value, type)
+        return (), ()
 
 
 def _is_pure(called: Any, owner: Any) -> bool:

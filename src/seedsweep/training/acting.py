@@ -76,6 +76,13 @@ class Actor:
         """Let compiled code run the trace, for as long as it holds."""
         self.policy.trace[0] = self._act.address()
 
+    def renew(self) -> None:
+        """Before an evaluation, as training may have changed what the traces assume."""
+        if self._agent.table is None:
+            self._act.forget_stale()
+            self._values.forget_stale()
+            self.refresh()
+
     def values(self) -> Array:
         """Of the active copies, which come first."""
         values = np.zeros(np.count_nonzero(self._envs["active"]))

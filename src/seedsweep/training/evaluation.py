@@ -41,11 +41,11 @@ class Evaluator:
         )
         copies = PYTHON_COPIES if world.make else COMPILED_COPIES
         self.loop = Loop(agent, world, copies, evaluation_cut(config, world.task), protocol(config))
-        self.loop.clock["stop"] = UNLIMITED
 
     def _waves(self, episodes: int) -> Iterator[int]:
         """Reset a copy for each of the next few episodes, and yield how many those are."""
         loop, count = self.loop, episodes * (self._starts or 1)
+        loop.clock["stop"] = UNLIMITED
         for first in range(0, count, len(loop.envs)):
             numbers = first + np.arange(len(loop.envs))
             loop.envs["active"], loop.clock["logged"] = numbers < count, 0
@@ -57,6 +57,7 @@ class Evaluator:
     def evaluate(self, episodes: int) -> Generator[None, None, tuple[Array, list[float]]]:
         """The episodes, and the agent's value of each start. It yields, so it can be stopped."""
         parts, values = [], []
+        self.loop.actor.renew()
         for count in self._waves(episodes):
             values += self.loop.actor.values().tolist()
             while self.loop.play():

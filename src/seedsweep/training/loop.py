@@ -79,11 +79,7 @@ class Loop:
             log=np.zeros(copies + LOG_ROOM if training else copies, EPISODE),
         )
         self.clock, self.envs, self._tracer = state.clock[0], state.envs, setup.tracer
-        self.clock["key"], self.envs["start"], self.envs["active"] = (
-            key(setup.seed, purpose),
-            -1,
-            True,
-        )
+        self._purpose = purpose
         self.settings = Settings(
             exploration=protocol or agent.exploration,
             training=training,
@@ -107,6 +103,17 @@ class Loop:
         }
         self._dynamics = world.dynamics or SteppedInPython()
         self._advance = bind(advance, state, self.settings, ring, self.actor.policy, self._dynamics)
+        self.start(setup.seed)
+
+    def start(self, seed: int) -> None:
+        for array in self.state:
+            array[...] = 0
+        self.clock["key"], self.envs["start"], self.envs["active"] = (
+            key(seed, self._purpose),
+            -1,
+            True,
+        )
+        self.begin_episodes(np.arange(len(self.envs)))
 
     def begin_episodes(self, numbers: Array) -> None:
         """A copy whose number is -1 is left alone."""

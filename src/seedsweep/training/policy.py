@@ -24,7 +24,6 @@ class Policy:
         self._loop = Loop(
             agent, replace(world, dynamics=None, make=None), 1, UNLIMITED, protocol(config)
         )
-        self._loop.begin_episodes(np.arange(1))
         self._observer: Observer | FrameObserver | None = None
         self._first_action = self._steps = 0
         self._is_atari = config.env.kind == "atari"

@@ -50,13 +50,13 @@ class Trainer:
         # A budget in episodes needs episodes that end.
         limit = world.task.time_limit or (EPISODE_CAP if config.episodes else UNLIMITED)
         self.loop = Loop(self.agent, world, num_envs(config), limit)
-        self.loop.begin_episodes(np.arange(num_envs(config)))
         eval_env = config.eval_env if config.eval.env else config.env
         self.eval_world = worlds.build(eval_env, config.algo) if config.eval.env else world
         self.evaluator = Evaluator(self.agent, self.eval_world)
         self._train_rule = world.success_rule(config.env.success, limit)
         eval_limit = self.evaluator.loop.settings.max_episode_steps
         self._eval_rule = self.eval_world.success_rule(eval_env.success, eval_limit)
+        self.is_all_ours = not (config.own_modules or world.make or self.eval_world.make)
         self.set_aside: list[Any] | None = None  # training's generators, during an evaluation
 
     def run(self) -> Iterator[Event]:
