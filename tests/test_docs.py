@@ -20,9 +20,11 @@ def examples(empty_working_folder, monkeypatch):
         write(name, code)
 
 
-@pytest.mark.parametrize("overrides", COMMANDS, ids=["environment", "network", "algorithm"])
+@pytest.mark.parametrize("overrides", COMMANDS, ids=["environment", "network", "loss", "algorithm"])
 def test_an_example_solves_its_task(overrides):
-    assert sweep(shlex.join(overrides.split())).summary["success_rate"].item() == 1
+    results = sweep(shlex.join(overrides.split()))
+    assert results.summary["success_rate"].item() == 1
+    assert results.entries[0].seeds[0].eager is None
 
 
 def test_the_api_works_from_a_script_with_no_main_guard():

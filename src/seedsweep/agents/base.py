@@ -53,9 +53,12 @@ class Agent:
         """Which actions are legal, or None if all always are."""
         return observations.legal if self.task.masked else None
 
+    def optimisers(self) -> list[Optimiser]:
+        return [part for part in vars(self).values() if isinstance(part, Optimiser)]
+
     def take_diagnostics(self) -> dict[str, float]:
         """Columns for evaluations.csv, covering the time since the last call."""
-        losses = [part.loss.take() for part in vars(self).values() if isinstance(part, Optimiser)]
+        losses = [part.loss.take() for part in self.optimisers()]
         return {"loss": sum(losses)} if losses else {}
 
     def weights(self) -> dict[str, Array | Tensor]:

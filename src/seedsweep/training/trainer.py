@@ -73,9 +73,9 @@ class Trainer:
             yield _episodes("train", self.loop.state.log[:logged].copy(), self._train_rule)
 
     def check_weights(self) -> None:
-        if not all(
-            math.isfinite(torch.as_tensor(w).detach().sum()) for w in self.agent.weights().values()
-        ):
+        learned = [p for part in self.agent.optimisers() for p in part.parameters]
+        sums = (torch.as_tensor(w).detach().sum() for w in learned or self.agent.weights().values())
+        if not all(map(math.isfinite, sums)):
             raise SeedFailed("the weights stopped being finite")
 
     def evaluate(self) -> Iterator[Event]:
