@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from seedsweep.agents import A2c, Agent, Dqn, Reinforce, Replay, Rollout
+from seedsweep.agents import A2c, Agent, Dqn, Exploration, Reinforce, Replay, Rollout
 
 CALLS = 0
 Note = namedtuple("Note", "step reward")
@@ -183,3 +183,82 @@ class Remembering(Agent):
 
     def learn(self):
         self.seen += self.buffer.take().observations.memory.flatten().tolist()
+
+
+class Cooling(Dqn):
+    """It stops learning and exploring at step 100."""
+
+    def learn(self):
+        super().learn()
+        if self.steps == 100:
+            self.optimiser.lr, self.exploration = 0.0, Exploration()
+            self.frozen = self.network[0].weight.detach().clone()
+
+
+class AnnealedReplay(Replay):
+    beta = 1.0
+
+    def sample(self):
+        self.beta += 0.01
+        return super().sample()
+
+
+class OwnBuffer(Dqn):
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.buffer = AnnealedReplay(setup, 1000, 16, first=16)
+
+    def targets(self, batch):
+        return batch.rewards * self.buffer.beta
+
+
+class Diagnosed(Dqn):
+    scale = 1.0
+
+    def take_diagnostics(self):
+        self.scale += 1
+        return super().take_diagnostics()
+
+    def targets(self, batch):
+        return batch.rewards * self.scale
+
+
+class Editing(Dqn):
+    """It triples the rewards in its batch, in the way that its parameter names."""
+
+    def learn(self):
+        batch = self.buffer.sample()
+        if self.params["how"] == "assign":
+            batch.rewards = batch.rewards * 3
+        else:
+            batch.rewards.mul_(3)
+        self.optimiser.minimise(self.loss, batch)
+
+
+class Tallying(Dqn):
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.seen, self.trained_on = torch.zeros(()), torch.zeros(())
+
+    def act(self, observations):
+        self.seen.add_(len(observations))
+        self.trained_on.add_(len(observations) * observations.training)
+        return super().act(observations)
+
+
+SHARED = nn.Linear(1, 2)
+
+
+class Untidy(Agent):
+    """Its network is a global, and it keeps an object that cannot be loaded."""
+
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.buffer = Rollout(setup, steps=1)
+
+    def act(self, observations):
+        return SHARED(observations)
+
+    def learn(self):
+        self.last = torch.distributions.Categorical(logits=SHARED(self.buffer.take().observations))
+        SHARED.bias.data.copy_(torch.tensor([0, 100.0] if self.params["best"] else [100.0, 0]))

@@ -305,3 +305,47 @@ def test_a_memory_lasts_for_one_episode_and_is_stored_with_its_transitions():
     run = train(f"{probe('Clock')} algo=own algo.agent=own:Remembering steps=6")
     assert run.trainer.agent.seen == [0, 1, 2, 0, 1, 2]
     assert run.trainer.agent.setup.why_eager() is None
+
+
+def test_a_new_learning_rate_and_exploration_are_followed():
+    run = train(f"{probe('Bandit')} {brisk('dqn')} algo.agent=own:Cooling algo.lr=0.02 steps=200")
+    assert torch.equal(run.trainer.agent.frozen, run.trainer.agent.network[0].weight)
+    assert run.episodes("train")["episode_return"][100:].all()
+    assert run.trainer.agent.setup.why_eager() is None
+
+
+@pytest.mark.parametrize(
+    "agent",
+    ["OwnBuffer", "Diagnosed", "Editing algo.params.how=assign", "Editing algo.params.how=mul_"],
+)
+def test_changes_from_any_of_the_users_hooks_are_followed(agent):
+    overrides = f"{probe('Bandit')} {brisk('dqn')} algo.agent=own:{agent} algo.lr=0.02 steps=300"
+    traced, eager = (train(f"{overrides} algo.backend={b}") for b in ("auto", "torch"))
+    assert traced.final("predicted_value") == pytest.approx(
+        eager.final("predicted_value"), rel=1e-3
+    )
+    assert traced.final("predicted_value") > 1.4
+    assert "Editing" not in agent or traced.final("predicted_value") == pytest.approx(3, abs=0.1)
+
+
+def test_what_acting_changes_in_evaluation_is_undone():
+    agent = train("algo.agent=own:Tallying steps=50").trainer.agent
+    assert agent.seen == agent.trained_on == 50
+
+
+def test_a_write_through_data_reaches_the_argument():
+    traced, x = Tracer()(lambda x: x.data.mul_(2).sum(), "double"), torch.ones(1)
+    assert ([traced(x).item() for _ in range(3)], x.item()) == ([2, 4, 8], 8)
+
+
+def test_a_trace_made_without_gradients_does_not_serve_a_call_with_them():
+    traced = Tracer()(nn.Linear(2, 2).forward, "forward")
+    with torch.no_grad():
+        traced(torch.ones(2))
+    assert traced(torch.ones(2)).requires_grad
+
+
+def test_observations_keep_their_mask_as_arguments():
+    agent = train(f"{probe('Masked')} env.legal_actions=true {brisk('dqn')} steps=20").trainer.agent
+    legal = Tracer()(lambda observations: agent.legal(observations).sum(), "legal")
+    assert legal(agent.buffer.sample().observations) == 2 * 16

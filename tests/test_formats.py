@@ -85,3 +85,10 @@ def test_a_loaded_policy_keeps_a_memory_until_it_is_reset():
     for _ in range(2):
         policy.reset()
         assert [policy.act(np.zeros(1)) for _ in range(3)] == [0, 0, 1]
+
+
+@pytest.mark.parametrize("best", [0, 1])
+def test_a_policy_keeps_a_global_network_and_loads_past_what_it_cannot(best):
+    own = f"algo=own algo.agent=own:Untidy algo.params.best={best}"
+    results = sweep(f"{probe('Bandit')} {own} steps=4 seeds=1")
+    assert seedsweep.load_policy(results.path).act(0) == best

@@ -37,6 +37,8 @@ def interrupted(monkeypatch, overrides, pauses=(7, 12), then=None):
         def dying(trainer, pause=pause):
             seen = 0
             for event in run(trainer):
+                if event is None and trainer.agent_before:
+                    continue  # no checkpoint is taken here, unless the run stops
                 seen += event is None
                 if seen == pause + 3:
                     raise Killed
@@ -69,6 +71,9 @@ def interrupted(monkeypatch, overrides, pauses=(7, 12), then=None):
                 "Hoarding",
                 "Restless",
                 "Opaque",
+                "OwnBuffer",
+                "Cooling",
+                "Tallying",
             )
         ),
         f"{probe('Film')} {brisk('dqn')} algo.buffer_size=17 algo.n_step=2 steps=120 device=cpu",

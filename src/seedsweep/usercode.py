@@ -73,7 +73,8 @@ def variables(owner: Any) -> dict[str, Any]:
     return {
         name: value
         for name, value in vars(owner).items()
-        if not (name.startswith(("__", "_abc")) or callable(value) or hasattr(value, "__get__"))
-        and not isinstance(value, ModuleType | Logger)
+        if not (name.startswith(("__", "_abc")) or hasattr(value, "__get__"))
+        and not isinstance(value, ModuleType | Logger | type)
+        and (hasattr(value, "state_dict") or not callable(value))
         and not (isinstance(owner, type) and issubclass(owner, tuple | Enum))
     }

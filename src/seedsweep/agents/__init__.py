@@ -35,10 +35,17 @@ def build(config: Config, task: Task, seed: int) -> Agent:
     """It seeds the process's generators, from which the first weights are drawn."""
     generators.seed(key(seed, Purpose.AGENT))
     usercode.reload(config.own_modules)  # so that no seed sees what another left in their globals
-    agent = built_in = AGENTS[config.algo.kind]
+    agent = AGENTS[config.algo.kind]
     if path := getattr(config.algo, "agent", None):
-        agent = usercode.import_class(path, built_in)
-    watched = bool(config.own_modules)
-    runs_between = agent.learn is not built_in.learn or ":" in getattr(config.env, "id", "")
+        agent = usercode.import_class(path, agent)
     task = replace(task, memory=agent.memory_size(config.algo))
-    return agent(Setup(config, task, seed, Tracer(watched, wary=watched and runs_between)))
+    tracer = Tracer(watched=bool(config.own_modules), wary=False)
+    made = agent(Setup(config, task, seed, tracer))
+    tracer.wary |= tracer.watched and (":" in getattr(config.env, "id", "") or _runs_untraced(made))
+    return made
+
+
+def _runs_untraced(agent: Agent) -> bool:
+    """Whether any of the user's code runs between the traces."""
+    calls = agent.learn, agent.take_diagnostics, type(agent.buffer), *map(type, agent.optimisers())
+    return not all(call.__module__.startswith("seedsweep.") for call in calls)

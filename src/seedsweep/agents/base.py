@@ -10,7 +10,7 @@ from seedsweep.core.records import Array
 from seedsweep.learning.buffers import Buffer
 from seedsweep.learning.optimiser import Optimiser
 from seedsweep.learning.setup import Setup
-from seedsweep.tracing.tracer import refuse
+from seedsweep.tracing.tracer import cannot_trace
 
 
 class Agent:
@@ -19,7 +19,6 @@ class Agent:
     exploration = Exploration()  # how training picks an action from what `act` returns
     network: Any = None
     table: Any = None  # for an agent that acts and learns inside the compiled loop
-    training_only: tuple[str, ...] = ("buffer", "optimiser", "target")  # a policy needs the rest
 
     def __init__(self, setup: Setup) -> None:
         self.setup, self.task, self.buffer = setup, setup.task, Buffer(setup)
@@ -35,7 +34,7 @@ class Agent:
     @property
     def steps(self) -> int:
         """Environment steps so far. In `learn`, the step on which the update fell due."""
-        refuse("it reads self.steps: use self.progress, which is a tensor")
+        cannot_trace("it reads self.steps: use self.progress, which is a tensor")
         return int(self.setup.agent_steps.item())
 
     def act(self, observations: Tensor) -> Any:
@@ -56,9 +55,14 @@ class Agent:
     def optimisers(self) -> list[Optimiser]:
         return [part for part in vars(self).values() if isinstance(part, Optimiser)]
 
+    def for_training_only(self) -> list[Any]:
+        """The parts that acting does not need, which a saved policy leaves out."""
+        target = getattr(self, "target", None)
+        return [self.buffer, *self.optimisers(), *([] if target is self.network else [target])]
+
     def take_diagnostics(self) -> dict[str, float]:
         """Columns for evaluations.csv, covering the time since the last call."""
-        losses = [part.loss.take() for part in self.optimisers()]
+        losses = [part.mean_loss.take() for part in self.optimisers()]
         return {"loss": sum(losses)} if losses else {}
 
     def weights(self) -> dict[str, Array | Tensor]:

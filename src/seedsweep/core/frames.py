@@ -67,7 +67,7 @@ class FrameStore:
             index = torch.from_numpy(slots).to(self.frames.device, non_blocking=True)
             pixels = self.frames[index].view(-1, stack, height * width, channels).transpose(1, 2)
         pixels = pixels.reshape(-1, height, width, stack * channels)
-        return pixels.float().div_(255).permute(0, 3, 1, 2)
+        return (pixels / 255).permute(0, 3, 1, 2)
 
 
 @kernel

@@ -76,7 +76,7 @@ def _evaluate_seed(job: Job, saved: SeedFolder, format: int) -> None:
             last["env_steps"],
             last["updates"],
         )
-        trainer.point = len(trainer.grid) - 1
+        trainer.evaluations_done = len(trainer.grid) - 1
         try:
             for event in trainer.evaluate():
                 recorder.take(event)

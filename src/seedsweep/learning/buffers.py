@@ -12,11 +12,11 @@ from seedsweep.core.records import Array, Record
 from seedsweep.core.streams import Purpose, below, key
 from seedsweep.jit import bind, compiled, inline, kernel, prefetch
 from seedsweep.learning.setup import Setup
-from seedsweep.tracing.tracer import refuse
+from seedsweep.tracing.tracer import cannot_trace, recording
 
 # A stored row is the observation, the next observation, and then these four.
 ACTION, REWARD, TERMINAL, ENDED = range(-4, 0)
-# A batch has the same fields, with two of them changed.
+# In a batch, the last two hold the discount and whether the next row goes on from this one.
 DISCOUNT, CONTINUES = TERMINAL, ENDED
 
 
@@ -68,7 +68,9 @@ class Ring(NamedTuple):
 
 
 class Batch:
-    """One update's transitions, a row each. A field is read when it is asked for."""
+    """One update's transitions, a row each. A field is worked out when it is first asked for."""
+
+    __slots__ = ("__dict__", "_read")
 
     observations: Tensor
     actions: Tensor
@@ -79,7 +81,7 @@ class Batch:
     valid: Tensor  # false for padding, which your own agent never gets
 
     def __init__(self, setup: Setup, rows: int) -> None:
-        # Each field is a column, and the rows lie side by side, as a trace wants them.
+        # Stored column by column, which is the order that a trace works in.
         self.table = table = torch.zeros(2 * setup.task.width + 4, rows).T
         now, ahead, _ = table.split([setup.task.width, setup.task.width, 4], 1)
         self._fields: dict[str, Callable[[], Tensor]] = {
@@ -92,22 +94,44 @@ class Batch:
             "valid": lambda: table[:, ACTION] >= 0,
         }
         self._device = setup.device
+        self._read: dict[tuple[str, Any], Tensor] = {}
 
     def __getattr__(self, name: str) -> Any:
         if name not in Batch.__annotations__:
             raise AttributeError(f"A batch has no {name}, only {', '.join(Batch.__annotations__)}.")
-        return self._fields[name]().to(self._device, non_blocking=True)
+        if (key := (name, recording())) not in self._read:  # each trace must read it for itself
+            self._read[key] = self._fields[name]().to(self._device, non_blocking=True)
+        outside = self._read.get((name, None))
+        return outside if outside is not None and outside._version else self._read[key]
+
+    def __trace_state__(self) -> str:
+        """The fields that have been changed in place, which a trace must not miss."""
+        return str(
+            [
+                id(tensor)
+                for (_, trace), tensor in self._read.items()
+                if tensor._version and not trace
+            ]
+        )
 
     def _replace(self, **fields: Tensor) -> "Batch":
         changed = copy.copy(self)
         vars(changed).update(fields)
         return changed
 
+    def refilled(self) -> "Batch":
+        """Without what was read from the last transitions, or assigned over them."""
+        self._read = {}
+        if not self._fields.keys().isdisjoint(vars(self)):
+            for name in vars(self).keys() & self._fields.keys():
+                delattr(self, name)
+        return self
+
 
 class Buffer:
     """On its own, it keeps nothing and never asks for an update."""
 
-    checkpointed: tuple[str, ...] = ("ring",)
+    unsaved = ("_arguments", "_batches")  # by checkpoints
 
     def __init__(self, setup: Setup, capacity: int = 0, **schedule: Any) -> None:
         rows = np.zeros((setup.num_envs, capacity, 2 * setup.task.width + 4), np.float32)
@@ -124,8 +148,6 @@ class Buffer:
 
 class Replay(Buffer):
     """The agent learns once per `every` steps, from step `first` on. Its batch is reused."""
-
-    checkpointed = ("ring", "stream")
 
     def __init__(
         self,
@@ -153,16 +175,16 @@ class Replay(Buffer):
 
     def sample(self) -> Batch:
         """Uniformly, with replacement. The newest transitions give shorter returns."""
-        refuse("it samples the replay")
+        cannot_trace("it samples the replay")
         self._sample()
-        return self._batch
+        return self._batch.refilled()
 
     def latest(self) -> Batch:
         """The newest transitions whose n steps are known."""
-        refuse("it reads the replay")
+        cannot_trace("it reads the replay")
         known = self.setup.agent_steps[0] - (self._n_step - 1) * self.setup.num_envs
         _latest(*self._arguments, known)
-        return self._batch
+        return self._batch.refilled()
 
 
 class Rollout(Buffer):
@@ -174,7 +196,7 @@ class Rollout(Buffer):
 
     def take(self, padded: bool = False) -> Batch:
         """Everything, copy after copy. Padding to a power of two keeps the traces few."""
-        refuse("it reads the rollout")
+        cannot_trace("it reads the rollout")
         rows = sum(self.ring.stored.tolist())
         rows = max(32, 1 << (rows - 1).bit_length()) if padded else rows
         if rows not in self._batches:
@@ -184,7 +206,7 @@ class Rollout(Buffer):
             self._batches[rows] = batch, bind(_take, *arguments)
         batch, fill = self._batches[rows]
         fill()
-        return batch
+        return batch.refilled()
 
 
 @inline

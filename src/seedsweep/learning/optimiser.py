@@ -9,10 +9,10 @@ from torch import Tensor
 from seedsweep.config.algos import NeuralConfig
 from seedsweep.learning.setup import Setup
 from seedsweep.tracing.formulas import BETA_1, BETA_2
+from seedsweep.tracing.rules import adam_step, rmsprop_step, sum_of_squares
 from seedsweep.tracing.tracer import Tracer
 
 CLIP_EPSILON = 1e-6  # as in torch's clip_grad_norm_
-steps = torch.ops.seedsweep  # `tracing/formulas.py` has their equations
 
 
 class Mean:
@@ -41,12 +41,13 @@ class Optimiser:
     def __init__(self, setup: Setup, parameters: Iterable[Tensor], lr: float | None = None) -> None:
         config = setup.config.algo
         assert isinstance(config, NeuralConfig)
-        self.config, self.lr, self._progress = config, lr or config.lr, setup.progress
+        self.config, self._progress = config, setup.progress
+        self._lr = torch.tensor(float(config.lr if lr is None else lr))
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
         self.means = [torch.zeros_like(parameter) for parameter in self.parameters]
         self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
         self.corrections = torch.zeros(2, device=setup.device)  # Adam's 1 - β^t
-        self.loss = Mean(setup.device)
+        self.mean_loss = Mean(setup.device)
         rates = (
             [1 - BETA_1, 1 - BETA_2]
             if config.optimiser == "adam"
@@ -56,10 +57,23 @@ class Optimiser:
         self.minimise = setup.trace(self._minimise, "the loss")
         # The step can be traced even where the loss cannot.
         can_trace = config.backend == "auto" and setup.device == "cpu"
-        self._step = Tracer(False, False)(self._descend, "step") if can_trace else self._descend
+        self._step = Tracer(watched=False)(self.step, "step") if can_trace else self.step
 
-    def _minimise(self, loss: Callable[..., Tensor], *arguments: Any) -> None:
-        losses = loss(*arguments)
+    @property
+    def lr(self) -> float:
+        """Before its schedule. It is kept in a tensor, so that a trace follows changes to it."""
+        return self._lr.item()
+
+    @lr.setter
+    def lr(self, value: float) -> None:
+        self._lr.fill_(value)
+
+    def _minimise(self, loss: Callable[..., Tensor], *arguments: Any, **named: Any) -> None:
+        if not callable(loss):
+            raise TypeError(
+                "minimise takes the function, and not its result: minimise(loss, batch)"
+            )
+        losses = loss(*arguments, **named)
         if sum(size > 1 for size in losses.shape) > 1:
             raise ValueError(f"A loss is one number per row, not {list(losses.shape)}.")
         mean = losses.mean()
@@ -68,24 +82,25 @@ class Optimiser:
         )
 
     @torch.no_grad()
-    def _descend(self, loss: Tensor, *gradients: Tensor) -> None:
+    def step(self, loss: Tensor, *gradients: Tensor) -> None:
+        """weight -= lr * mean / (√square + ε), where those are running means of the gradient."""
         config, one = self.config, torch.ones_like(loss)
-        self.loss.add(loss)
-        scale, lr = one, self.lr * (1 + (config.final_lr_scale - 1) * self._progress)
+        self.mean_loss.add(loss)
+        scale, lr = one, self._lr * (1 + (config.final_lr_scale - 1) * self._progress)
         if config.max_grad_norm:
-            norm = torch.stack([steps.squares(gradient) for gradient in gradients]).sum().sqrt()
+            norm = torch.stack([sum_of_squares(gradient) for gradient in gradients]).sum().sqrt()
             scale = (config.max_grad_norm / (norm + CLIP_EPSILON)).clamp(max=1)
         if config.optimiser == "adam":
             self.corrections.lerp_(one, self._rates)
             root = self.corrections[1].sqrt()
             step, settings = (
-                steps.adam,
+                adam_step,
                 [lr * root / self.corrections[0], config.optimiser_epsilon * root],
             )
         else:
             mean_rate = self._rates[0] * (config.optimiser == "centred_rmsprop")
             step, settings = (
-                steps.rmsprop,
+                rmsprop_step,
                 [lr * one, config.optimiser_epsilon * one, mean_rate, self._rates[1]],
             )
         for state in zip(self.parameters, self.means, self.squares, gradients, strict=True):

@@ -11,9 +11,10 @@ from seedsweep.agents import Agent
 from seedsweep.core import generators
 from seedsweep.core.records import Array
 from seedsweep.errors import UserError
-from seedsweep.store import format_1, state
+from seedsweep.store import format_1
 from seedsweep.store.folder import FORMAT
 from seedsweep.store.seeds import SeedFolder
+from seedsweep.training import state
 from seedsweep.training.trainer import Trainer
 
 AGENT = "agent"  # the name of an outline, and the start of the names of its arrays
@@ -35,8 +36,7 @@ def policy(agent: Agent) -> dict[str, Array]:
     arrays = {name: state.host(array) for name, array in weights.items()}
     if not agent.setup.config.own_modules:
         return arrays
-    idle = [getattr(agent, name, None) for name in agent.training_only]
-    leave_out = (*weights.values(), *(part for part in idle if part is not agent.network))
+    leave_out = (*weights.values(), *agent.for_training_only())
     return arrays | state.save([agent, _own_variables(agent)], AGENT, leave_out, strict=False)
 
 
@@ -47,7 +47,9 @@ def restore_policy(agent: Agent, folder: SeedFolder, format: int = FORMAT) -> No
         if format == 1:
             saved = format_1.named_weights(saved, agent.weights(), agent.setup.config)
         elif AGENT in saved:
-            _set_own_variables(agent, state.load([agent, _own_variables(agent)], AGENT, saved)[1])
+            _set_own_variables(
+                agent, state.load([agent, _own_variables(agent)], AGENT, saved, strict=False)[1]
+            )
         for name, array in agent.weights().items():
             state.fill(array, saved[name])
     except (ValueError, KeyError, zipfile.BadZipFile, state.Unsavable) as error:
@@ -64,8 +66,9 @@ def _parts(trainer: Trainer) -> list[Any]:
 
 def checkpoint(trainer: Trainer) -> dict[str, Array]:
     """Raises `Unsavable` if the agent holds something whose state cannot be read."""
+    trainer.undo_evaluation()
     trainer.check_weights()
-    extras = [trainer.point, trainer.set_aside or generators.get_state()]
+    extras = [trainer.evaluations_done, trainer.generators_before or generators.get_state()]
     saved = state.save(_parts(trainer), AGENT) | state.save(extras, "trainer")
     for number, copy in enumerate(trainer.loop.python_envs.copies):
         saved |= {f"copy{number}.{name}": array for name, array in copy.save().items()}
@@ -89,7 +92,7 @@ def restore(trainer: Trainer, saved: Mapping[str, Array]) -> int:
             episodes[index] = env["episode"] + len(copies)
             trainer.agent.buffer.end_episode(index)
     loop.begin_episodes(episodes)
-    trainer.point, generator_states = state.load(None, "trainer", saved)
+    trainer.evaluations_done, generator_states = state.load(None, "trainer", saved)
     generators.set_state(generator_states)
     return int((episodes >= 0).sum())
 
@@ -98,6 +101,6 @@ def reuse(trainer: Trainer, seed: int) -> None:
     """Turn a trainer that has finished into a new seed's, and so spare tracing it again."""
     fresh = agents.build(trainer.config, trainer.agent.task, seed)
     state.load(trainer.agent, AGENT, state.save(fresh, AGENT))
-    trainer.point, trainer.seed, trainer.agent.setup.seed = 0, seed, seed
+    trainer.evaluations_done, trainer.seed, trainer.agent.setup.seed = 0, seed, seed
     trainer.loop.start(seed)
     trainer.evaluator.loop.start(seed)

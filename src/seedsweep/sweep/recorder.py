@@ -9,8 +9,8 @@ import numpy as np
 from seedsweep.store import inputs, provenance, snapshots
 from seedsweep.store.folder import file_name
 from seedsweep.store.rows import format_episodes
-from seedsweep.store.state import Unsavable
 from seedsweep.sweep.jobs import Job
+from seedsweep.training.state import Unsavable
 from seedsweep.training.trainer import Episodes, Event, Trainer
 
 BUFFERED_ROWS = 8192

@@ -46,7 +46,7 @@ class Worker:
             if not self._record(recorder, signals):
                 return False
             recorder.finish()
-            self._spare = recorder.trainer if recorder.trainer.is_all_ours else None
+            self._spare = recorder.trainer if recorder.trainer.runs_only_our_code else None
         except SeedFailed as failure:
             recorder.fail(str(failure))
         finally:
@@ -76,7 +76,7 @@ class Worker:
                 self._report(recorder)
                 self._next_report = now + REPORT_SECONDS
                 stopping = stopping or self.work.should_stop()
-            if stopping or now >= next_checkpoint:
+            if stopping or (now >= next_checkpoint and not recorder.trainer.agent_before):
                 recorder.checkpoint()
                 cost = time.monotonic() - now
                 next_checkpoint = now + max(period + cost, cost / CHECKPOINT_SHARE)

@@ -149,7 +149,7 @@ class Program:
             self.emit(name, (len(plane[0]), plane[0].shape[1], 0), *plane)
 
     def step(self, name: str, *operands: Tensor) -> None:
-        """An optimiser's step, in place. Rows of part vectors are slow, so they are joined."""
+        """An optimiser's step, in place. Short rows are slow, so it runs over one long one."""
         weight, mean, square, gradient, *settings = operands
         if gradient.stride() != weight.stride() and weight.shape[-1] % LANES:
             gradient = self.copy(

@@ -79,6 +79,9 @@ class Recorder(TorchDispatchMode):
             return tensor
         return self.program.copy(self.program.new(tensor.shape), tensor)
 
+    def made(self, tensor: Tensor) -> bool:
+        return storage(tensor) in self._results
+
     def _value(self, tensor: Tensor) -> Tensor:
         """A shadow that no later write can change."""
         is_result = storage(tensor) in self._shadows

@@ -35,6 +35,7 @@ for _name, _formula in STEPS.items():
     _inputs = ", ".join(f"Tensor x{at}" for at in range(3, _formula.__code__.co_argcount))
     _schema = f"{_name}(Tensor(a!) weight, Tensor(b!) mean, Tensor(c!) square, {_inputs}) -> ()"
     _define(_schema, functools.partial(_step, _formula))
+adam_step, rmsprop_step, sum_of_squares = ours.adam, ours.rmsprop, ours.squares
 
 
 def find(op: Any) -> Any:

@@ -11,13 +11,18 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only
 
 from seedsweep.jit import bind
 from seedsweep.tracing import linker, machine, watch
+from seedsweep.tracing.program import storage
 from seedsweep.tracing.recorder import Recorder
 
 MOST_TRACES = 24  # of one function, for different arguments
 _recording: list[Recorder] = []
 
 
-def refuse(reason: str) -> None:
+def recording() -> Recorder | None:
+    return _recording[0] if _recording else None
+
+
+def cannot_trace(reason: str) -> None:
     """Say that the function now being traced, if any, has done what a trace cannot repeat."""
     for recorder in _recording:
         recorder.refusal = recorder.refusal or reason
@@ -31,7 +36,7 @@ class Tracer:
     """
 
     def __init__(self, watched: bool = True, wary: bool = True) -> None:
-        self.watched, self.wary = watched, wary
+        self.watched, self.wary = watched, watched and wary
         self.eager: dict[str, str] = {}  # the reason, for each function that is not traced
         self._count = 0
 
@@ -69,34 +74,52 @@ class Traced:
     def __init__(self, tracer: Tracer, function: Callable[..., Any], name: str) -> None:
         self.__wrapped__, self._tracer, self._name = function, tracer, name
         self._traces: dict[Any, Trace] = {}
+        self.written: set[int] = set()  # the storages that its traces write to
 
-    def __call__(self, *args: Any) -> Any:
+    @property
+    def is_eager(self) -> bool:
+        return self._name in self._tracer.eager
+
+    def __call__(self, *args: Any, **named: Any) -> Any:
+        if named and not _recording:
+            self.give_up("it is given arguments by name")
         if _recording or self._name in self._tracer.eager:
-            return self.__wrapped__(*args)
+            return self.__wrapped__(*args, **named)
         try:
-            trace = self._traces[args]
-        except (KeyError, TypeError):
-            leaves, structure = tree_flatten(args)
-            tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
-            kinds = tuple((x.shape, x.dtype) if isinstance(x, Tensor) else x for x in leaves)
-            key = args if not tensors and leaves == list(args) else (structure, kinds)
-            if any(tensor.requires_grad for tensor in tensors):
-                self.give_up("an argument needs a gradient")
-            elif not all(isinstance(kind, tuple) or kind.__hash__ for kind in kinds):
-                self.give_up("an argument is neither a tensor nor a constant")
-            elif key not in self._traces and len(self._traces) == MOST_TRACES:
-                self.give_up("its arguments keep changing: pass numbers as tensors")
-            if self._name in self._tracer.eager:
+            trace = self._traces.get((args, torch.is_grad_enabled()))
+        except TypeError:  # a list or a dict among them
+            trace = None
+        if trace is None:
+            key, tensors = self._signature(args)
+            if self.is_eager:
                 return self.__wrapped__(*args)
-            if key not in self._traces:
-                return self._record(key, args)
-            trace = self._traces[key]
+            if (trace := self._traces.get(key)) is None:
+                return self._record(key, args, tensors)
             for own, tensor in zip(trace.inputs, tensors, strict=True):
                 own.copy_(tensor)
         if self._tracer.wary and not self._holds(trace):
             return self.__wrapped__(*args)
         trace.run()
         return None if trace.results is None else trace.returned()
+
+    def _signature(self, args: tuple[Any, ...]) -> tuple[Any, list[Tensor]]:
+        """Which trace serves these arguments, and the tensors among them."""
+        leaves, structure = tree_flatten(args)
+        tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+        kinds = tuple((x.shape, x.dtype) if isinstance(x, Tensor) else x for x in leaves)
+        is_flat = not tensors and leaves == list(args)
+        key = args if is_flat else (structure, kinds), torch.is_grad_enabled()
+        if any(tensor.requires_grad for tensor in tensors):
+            self.give_up("an argument needs a gradient")
+        elif any(
+            isinstance(extra, Tensor) for tensor in tensors for extra in vars(tensor).values()
+        ):
+            self.give_up("an argument carries a mask or a memory: pass the whole batch")
+        elif not all(isinstance(kind, tuple) or kind.__hash__ for kind in kinds):
+            self.give_up("an argument is neither a tensor nor a constant")
+        elif key not in self._traces and len(self._traces) == MOST_TRACES:
+            self.give_up("its arguments keep changing: pass numbers as tensors")
+        return key, tensors
 
     def give_up(self, reason: str) -> None:
         self._tracer.eager.setdefault(self._name, reason)
@@ -113,14 +136,15 @@ class Traced:
 
     def address(self) -> int:
         """Where compiled code finds the trace of a function with no arguments, or else 0."""
-        trace = self._traces.get(())
-        is_traced = trace and self._name not in self._tracer.eager and self._holds(trace)
+        trace = self._traces.get(((), torch.is_grad_enabled()))
+        is_traced = trace and not self.is_eager and self._holds(trace)
         return trace.address if trace and is_traced else 0
 
-    def _record(self, key: Any, args: tuple[Any, ...]) -> Any:
+    def _record(self, key: Any, args: tuple[Any, ...], given: list[Tensor]) -> Any:
         recorder, originals = Recorder(), args
-        args = tree_map_only(Tensor, torch.clone, args)
+        args = tree_map_only(Tensor, _copy, args)
         inputs = [leaf for leaf in tree_leaves(args) if isinstance(leaf, Tensor)]
+        unchanged = [tensor.clone() for tensor in inputs]
         watcher = watch.Watch(self.__wrapped__, originals) if self._tracer.watched else None
         # Validating a distribution's arguments reads their values.
         validates, Distribution._validate_args = Distribution._validate_args, False
@@ -131,21 +155,17 @@ class Traced:
         finally:
             _recording.pop()
             Distribution._validate_args = validates
-        reason = (
-            (watcher and watcher.objection)
-            or recorder.refusal
-            or _misfit(recorder, inputs, results)
-        )
+        self.written |= {storage(tensor) for tensor, _ in recorder.overwritten}
+        reason = recorder.refusal or (watcher and watcher.objection)
+        reason = reason or self._objection(recorder, [*given, *inputs], results)
         if not reason:
             trace = Trace(recorder, inputs, results)
             reason = _rerun(trace, recorder, compare=self._tracer.watched)
         if reason:
             self.give_up(reason)
-            for original, own in zip(
-                [a for a in tree_leaves(originals) if isinstance(a, Tensor)], inputs, strict=True
-            ):
-                if own._version:
-                    original.copy_(own)
+            for original, own, before in zip(given, inputs, unchanged, strict=True):
+                if not torch.equal(own, before):
+                    original.data.copy_(own)
             return results
         if watcher:
             trace.assumptions = watcher.assumptions()
@@ -154,18 +174,22 @@ class Traced:
         self._traces[key] = trace
         return trace.returned()
 
+    def _objection(self, recorder: Recorder, arguments: list[Tensor], results: Any) -> str | None:
+        """A trace copies its arguments in and its results out, which must make no difference."""
+        if not self.written.isdisjoint(map(storage, arguments)):
+            return "it writes to its arguments"
+        for result in tree_leaves(results):
+            is_new = (
+                isinstance(result, Tensor) and not result.requires_grad and recorder.made(result)
+            )
+            if not (is_new or isinstance(result, watch.UNCHANGING)):
+                return "it returns something other than new tensors with no gradient"
+        return None
 
-def _misfit(recorder: Recorder, inputs: list[Tensor], results: Any) -> str | None:
-    if any(tensor._version for tensor in inputs):
-        return "it writes to its arguments"
-    for result in tree_leaves(results):
-        if (
-            result.requires_grad
-            if isinstance(result, Tensor)
-            else not isinstance(result, watch.UNCHANGING)
-        ):
-            return "it returns something other than tensors with no gradient"
-    return None
+
+def _copy(tensor: Tensor) -> Tensor:
+    vars(copy := tensor.clone()).update(vars(tensor))
+    return copy
 
 
 @torch.no_grad()

@@ -169,6 +169,8 @@ class Watch(TorchFunctionMode):
             lists = [a for a in (args[1] if is_index else args) if isinstance(a, list | tuple)]
             if any(isinstance(leaf, Tensor) for leaf in tree_leaves(lists)):
                 self._object("it makes a tensor from a list of tensors: use torch.stack")
+        if getattr(function, "__self__", None) is Tensor.grad:
+            self._object("it uses .grad: take gradients with torch.autograd.grad")
         if function is torch.nn.functional.one_hot:  # torch's own reads the labels to check them
             labels, count = args[0], [*args[1:], *(kwargs or {}).values()]
             if count and count[0] > 0:
@@ -214,10 +216,14 @@ class Watch(TorchFunctionMode):
         match value:
             case dict() | list() | deque() | set() if len(value) <= LARGEST:
                 items = dict.values(value) if isinstance(value, dict) else value
-                return [partial(list, items) if value else value.__len__], list(items)
-            case nn.Parameter() | Tensor(requires_grad=True, is_leaf=True):
-                flags = [partial(getattr, value, flag) for flag in ("grad", "requires_grad")]
-                return [value.data_ptr, *flags], ()
+                reads: list[Any] = [partial(list, items) if value else value.__len__]
+                if value and isinstance(value, dict) and not node.name.startswith("_"):
+                    reads.append(partial(list, value))  # a module's own dicts keep their keys
+                return reads, list(items)
+            case Tensor(requires_grad=True, is_leaf=True) | nn.Parameter():
+                # The function may not set .grad. Others may, as it is never read.
+                node.facts.append((".grad", Fact("a gradient", lambda: value.grad, value.grad)))
+                return [value.data_ptr, partial(getattr, value, "requires_grad")], ()
             case Tensor():
                 return [value.data_ptr], ()
             case np.ndarray() if value.size <= LARGEST:
@@ -240,13 +246,20 @@ class Watch(TorchFunctionMode):
                 return [read := partial(getattr, value, "cell_contents", None)], [read()]
             case types.FunctionType():
                 self._note_attributes(node, vars(value), vars(value))
-                return (), (value.__closure__, value.__defaults__, value.__kwdefaults__)
+                cells = zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
+                node.parts += [(None, self._note(cell, name)) for name, cell in cells]
+                return (), (value.__defaults__, value.__kwdefaults__)
             case type() if not _is_trusted(value.__module__) and value.__module__ != "builtins":
+                node.attributes = set(vars(value))
                 self._note_attributes(node, vars(value), vars(value))
                 return (), value.__bases__
             case object(__wrapped__=function) if _is_trusted(type(value).__module__):
                 return (), [function]
             case object(__dict__=dict() as attributes):
+                if hidden := getattr(type(value), "__trace_state__", None):  # kept in slots
+                    node.facts.append(
+                        (None, Fact(node.name, partial(hidden, value), hidden(value)))
+                    )
                 node.attributes = set(attributes)
                 self._note_attributes(node, attributes, attributes)
                 return (), [type(value)]

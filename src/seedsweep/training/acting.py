@@ -8,9 +8,12 @@ from torch import Tensor
 
 from seedsweep.agents import Agent
 from seedsweep.agents.tabular import state_values
+from seedsweep.core.generators import TRACE_STREAM
 from seedsweep.core.records import Array, Record
 from seedsweep.jit import address_of, bind, call, compiled
 from seedsweep.tracing import machine
+from seedsweep.tracing.program import storage
+from seedsweep.tracing.tracer import Traced
 
 
 @compiled
@@ -33,7 +36,12 @@ class TracedPolicy(NamedTuple):
 
 class Actor:
     def __init__(
-        self, agent: Agent, observations: Tensor, next_observations: Tensor, envs: Array
+        self,
+        agent: Agent,
+        observations: Tensor,
+        next_observations: Tensor,
+        envs: Array,
+        training: bool,
     ) -> None:
         self._agent, self._observations, self._envs = agent, observations, envs
         setup, task = agent.setup, agent.task
@@ -41,35 +49,43 @@ class Actor:
         if agent.table is not None:
             self.policy = agent.table._replace(preferences=np.zeros(outputs.shape))
             return
-        # A trace serves every copy. In eager torch, the waiting ones are worth leaving out.
-        active = envs["active"] if setup.eager else None
 
-        def playing() -> Any:
-            return slice(None) if active is None else active.nonzero()[0]
+        def encoded(rows: Any) -> Tensor:
+            inputs: Any = setup.encode(observations[rows])
+            inputs.training = training
+            return inputs  # type: ignore[no-any-return]
 
         @torch.no_grad()
-        def act() -> None:
-            preferences = agent.act(setup.encode(observations[playing()]))
+        def act(rows: Any = slice(None)) -> None:
+            preferences = agent.act(encoded(rows))
             if task.memory:
                 preferences, memory = preferences
-                next_observations[:, len(task.features) :][playing(), : task.memory] = memory.cpu()
+                next_observations[:, len(task.features) :][rows, : task.memory] = memory.cpu()
             if preferences.shape[1:] != outputs.shape[1:]:
                 raise ValueError(
                     f"act() must return [rows, actions], not {list(preferences.shape)}."
                 )
-            outputs[playing()] = preferences.float().cpu()
+            outputs[rows] = preferences.float().cpu()
 
         @torch.no_grad()
-        def values() -> Tensor:
-            return agent.values(setup.encode(observations[playing()]))
+        def values(rows: Any = slice(None)) -> Tensor:
+            return agent.values(encoded(rows)).flatten().clone()
 
         self._act, self._values = setup.trace(act), setup.trace(values)
+        self._expected_writes = set(map(storage, (outputs, next_observations, TRACE_STREAM)))
+        self._may_idle = len(envs) > 1 and (agent.buffer.ring.whole_episodes or not training)
         self.policy = TracedPolicy(
             address_of(machine.run, 0), np.zeros(1, np.int64), outputs.numpy()
         )
 
+    def _call(self, function: Traced) -> Any:
+        """A trace serves every copy. Eager torch leaves out the ones that wait."""
+        return function(self._envs["active"].nonzero()[0]) if function.is_eager else function()
+
     def act(self) -> None:
-        self._act()
+        self._call(self._act)
+        if self._may_idle and self._act.written - self._expected_writes:
+            self._act.give_up("it changes the agent's tensors, and waiting copies must not count")
         self.refresh()
 
     def refresh(self) -> None:
@@ -89,5 +105,5 @@ class Actor:
         if self._agent.table is not None:
             bind(state_values, self.policy, self._envs, self._observations.numpy(), values)()
         else:
-            values[:] = self._values()[: len(values)].cpu().numpy()
+            values[:] = self._call(self._values)[: len(values)].cpu().numpy()
         return values

@@ -29,7 +29,7 @@ MOST_ROUNDS, MOST_SECONDS = 20_000, 0.05  # between pauses, so that a request to
 
 class State(NamedTuple):
     clock: Array
-    progress: Array  # the clock's, for traces
+    progress: Array  # clock.progress again, as a float32 that traces can read
     envs: Array  # [copies]
     observations: Array  # [copies, width]
     next_observations: Array  # the same, after the step and before any reset
@@ -93,7 +93,7 @@ class Loop:
             clip_rewards=bool(getattr(algo, "clip_rewards", False)),
             truncation_is_terminal=getattr(algo, "truncation_is_terminal", False),
         )
-        self.actor = Actor(agent, now, ahead, self.envs)
+        self.actor = Actor(agent, now, ahead, self.envs, training)
         self.python_envs = PythonEnvs(world, state, purpose, setup.frames, ring.rows.shape[1])
         self._handlers: dict[int, Callable[[], None]] = {
             RESET: self.python_envs.reset,
@@ -102,8 +102,20 @@ class Loop:
             LEARN: agent.learn,
         }
         self._dynamics = world.dynamics or SteppedInPython()
-        self._advance = bind(advance, state, self.settings, ring, self.actor.policy, self._dynamics)
+        self._agent, self._ring = agent, ring
+        self._bind()
         self.start(setup.seed)
+
+    def _bind(self) -> None:
+        parts = self.state, self.settings, self._ring, self.actor.policy, self._dynamics
+        self._advance = bind(advance, *parts)
+
+    def _follow_the_agent(self) -> None:
+        """Users' code may have changed what the compiled loop was given."""
+        self.actor.refresh()
+        if self.settings.training and self._agent.exploration != self.settings.exploration:
+            self.settings = self.settings._replace(exploration=self._agent.exploration)
+            self._bind()
 
     def start(self, seed: int) -> None:
         for array in self.state:
@@ -136,7 +148,7 @@ class Loop:
         self.clock["rounds_left"] = rounds
         while True:
             if self._tracer.wary:
-                self.actor.refresh()
+                self._follow_the_agent()
             if (request := self._advance()) == PAUSE:
                 return bool(self.clock["steps"] > steps)
             self._handlers[request]()
@@ -146,7 +158,7 @@ class Loop:
 
 @kernel
 def advance(state: State, settings: Settings, ring: Ring, policy: Any, dynamics: Any) -> int:
-    """Play until Python is needed. `clock.phase` is the request that was answered last."""
+    """Play until Python is needed. `clock.phase` is the last part of the round that is done."""
     clock, envs = state.clock[0], state.envs
     while True:
         if clock.phase == PAUSE:
@@ -200,7 +212,7 @@ def _may_step(state: State, settings: Settings, active: int) -> bool:
 
 @kernel
 def reset(state: State, dynamics: Any) -> bool:
-    """Say whether that is done, and not left to Python."""
+    """Return False if some copies are left for Python to reset."""
     done = True
     for index in range(len(state.envs)):
         env = state.envs[index]
@@ -213,7 +225,7 @@ def reset(state: State, dynamics: Any) -> bool:
 
 @inline
 def _step(state: State, settings: Settings, policy: Any, dynamics: Any) -> bool:
-    """Pick the actions, and say whether they have been taken too."""
+    """Pick the actions and take them. Return False if Python must take them."""
     for index in range(len(state.envs)):
         env, observation = state.envs[index], state.observations[index]
         if env.active:
@@ -240,11 +252,10 @@ def _record(state: State, settings: Settings, ring: Ring, policy: Any, index: in
     done = task_over or truncated
     if settings.training:
         terminal = task_over or env.life_lost or (truncated and settings.truncation_is_terminal)
-        step = Transition(
-            observation, env.action, reward, next_observation, terminal, terminal or done
-        )
+        ended = terminal or done
+        step = Transition(observation, env.action, reward, next_observation, terminal, ended)
         ring.add(index, step)
-        policy.learn(clock, env, step)
+        policy.learn(clock, env, step)  # only a table learns from each step
     env.active = ring.wants_more(index, done)
     if not done:
         copy_into(observation, 0, next_observation)

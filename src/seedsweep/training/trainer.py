@@ -16,6 +16,7 @@ from seedsweep.core.streams import Purpose, key
 from seedsweep.core.task import EPISODE_CAP, UNLIMITED, num_envs
 from seedsweep.envs import world as worlds
 from seedsweep.errors import SeedFailed
+from seedsweep.training import state
 from seedsweep.training.evaluation import Evaluator
 from seedsweep.training.loop import Loop
 
@@ -45,7 +46,7 @@ class Trainer:
     def __init__(self, config: Config, seed: int) -> None:
         world = worlds.build(config.env, config.algo)
         self.config, self.seed, self.grid = config, seed, config.grid
-        self.point = 0  # the index of the next evaluation
+        self.evaluations_done = 0
         self.agent = agents.build(config, world.task, seed)
         # A budget in episodes needs episodes that end.
         limit = world.task.time_limit or (EPISODE_CAP if config.episodes else UNLIMITED)
@@ -56,12 +57,14 @@ class Trainer:
         self._train_rule = world.success_rule(config.env.success, limit)
         eval_limit = self.evaluator.loop.settings.max_episode_steps
         self._eval_rule = self.eval_world.success_rule(eval_env.success, eval_limit)
-        self.is_all_ours = not (config.own_modules or world.make or self.eval_world.make)
-        self.set_aside: list[Any] | None = None  # training's generators, during an evaluation
+        self.runs_only_our_code = not (config.own_modules or world.make or self.eval_world.make)
+        # As they were when the current evaluation began, if there is one.
+        self.generators_before: list[Any] | None = None
+        self.agent_before: dict[str, Array] | None = None
 
     def run(self) -> Iterator[Event]:
-        while self.point < len(self.grid):
-            self.loop.clock["stop"] = self.grid[self.point]
+        while self.evaluations_done < len(self.grid):
+            self.loop.clock["stop"] = self.grid[self.evaluations_done]
             while self.loop.play() or self.loop.clock["logged"]:
                 yield from self._collect()
                 yield None
@@ -81,16 +84,24 @@ class Trainer:
     def evaluate(self) -> Iterator[Event]:
         self.check_weights()
         clock, protocol = self.loop.clock, self.config.eval
-        count = protocol.final_episodes if self.point == len(self.grid) - 1 else protocol.episodes
+        count = (
+            protocol.final_episodes
+            if self.evaluations_done == len(self.grid) - 1
+            else protocol.episodes
+        )
         assert count
-        self.set_aside = generators.get_state()
+        self.generators_before = generators.get_state()
+        if self.config.own_modules:  # whose acting may change the agent, as a normaliser's does
+            saved = state.save(self.agent, "agent", self.agent.for_training_only(), strict=False)
+            self.agent_before = {name: array.copy() for name, array in saved.items()}
         generators.seed(key(self.seed, Purpose.EVAL))
         records, values = yield from self.evaluator.evaluate(count)
-        generators.set_state(self.set_aside)
-        self.set_aside, records["env_steps"] = None, clock["steps"]
+        generators.set_state(self.generators_before)
+        self.undo_evaluation()
+        self.generators_before, records["env_steps"] = None, clock["steps"]
         yield (episodes := _episodes("eval", records, self._eval_rule))
         yield {
-            "eval_at": self.grid[self.point],
+            "eval_at": self.grid[self.evaluations_done],
             "env_steps": int(clock["steps"]),
             "updates": int(clock["updates"]),
             "mean_return": _mean(records["episode_return"]),
@@ -100,7 +111,12 @@ class Trainer:
             "discounted_return": _mean(records["discounted_return"]),
             **self.agent.take_diagnostics(),
         }
-        self.point += 1
+        self.evaluations_done += 1
+
+    def undo_evaluation(self) -> None:
+        if self.agent_before:
+            state.load(self.agent, "agent", self.agent_before, strict=False)
+        self.agent_before = None
 
     def close(self) -> None:
         self.loop.python_envs.close()

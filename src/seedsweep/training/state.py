@@ -10,7 +10,7 @@ import random
 import sys
 import types
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -63,12 +63,24 @@ def fill(target: Array | Tensor, saved: Array) -> None:
         target[...] = saved
 
 
+def _refilled(current: Any, saved: Any) -> Any:
+    """`current` with the saved values if they fit it, and otherwise the saved array itself."""
+    is_like = isinstance(current, type(saved)) and (current.shape, current.dtype) == (
+        saved.shape,
+        saved.dtype,
+    )
+    if is_like and (isinstance(current, Tensor) or current.flags.writeable):
+        fill(current, saved)
+        return current
+    return saved
+
+
 def _keeper(value: Any) -> Any:
     return next((pair for kind, pair in KEEPERS.items() if isinstance(value, kind)), None)
 
 
 def save(
-    root: Any, name: str, leave_out: tuple[Any, ...] = (), strict: bool = True
+    root: Any, name: str, leave_out: Iterable[Any] = (), strict: bool = True
 ) -> dict[str, Array]:
     """Unless `strict`, what cannot be saved is left out too."""
     arrays: dict[str, Array] = {}
@@ -88,11 +100,14 @@ def save(
             seen[id(value)] = value, path
         if isinstance(value, Tensor | np.ndarray) and value.dtype not in (object, torch.bfloat16):
             arrays[path] = host(value)
-            return (
-                ["tensor", path, str(value.device)]
-                if isinstance(value, Tensor)
-                else ["array", path, None]
-            )
+            if not isinstance(value, Tensor):
+                return ["array", path, None]
+            gradient = outline(value.grad, f"{path}.grad") if value.is_leaf else None
+            return [
+                "tensor",
+                path,
+                [str(value.device), value.is_leaf and value.requires_grad, gradient],
+            ]
         if keeper := _keeper(value):
             return ["kept", path, outline(keeper[0](value), f"{path}.state")]
         if isinstance(value, dict):
@@ -103,9 +118,10 @@ def save(
             label = (
                 f"{kind.__module__}:{kind.__name__}" if hasattr(kind, "_make") else kind.__name__
             )
-            return [label, path, [outline(item, f"{path}.{at}") for at, item in enumerate(value)]]
+            items = [outline(item, f"{path}.{at}") for at, item in enumerate(value)]
+            return [label, path, items, *([value.maxlen] if isinstance(value, deque) else [])]
         if hasattr(value, "__dict__") and not isinstance(value, Tensor):
-            names = getattr(type(value), "checkpointed", vars(value))
+            names = [key for key in vars(value) if key not in getattr(type(value), "unsaved", ())]
             return [
                 "object",
                 path,
@@ -118,40 +134,34 @@ def save(
     return {name: np.frombuffer(json.dumps(outline(root, f"{name}.")).encode(), np.uint8)} | arrays
 
 
-def load(root: Any, name: str, arrays: Mapping[str, Array]) -> Any:
-    """`root` as it was saved."""
+def load(root: Any, name: str, arrays: Mapping[str, Array], strict: bool = True) -> Any:
+    """`root` as it was saved. Unless `strict`, what cannot be made again is left as it is."""
     loaded: dict[str, Any] = {}
     filled: set[int] = set()
 
     def restored(outline: Any, current: Any) -> Any:
         if not isinstance(outline, list):
             return outline
-        kind, path, content = outline
+        kind, path, content, *maxlen = outline
         if kind == "same":
-            return loaded[path] if path else current
+            return loaded.get(path, current)
         if id(current) in filled and not isinstance(current, tuple | None):
             current = None  # two names for one thing have since come apart
         filled.add(id(current))
-        loaded[path] = current
+        loaded[path] = current = deque(maxlen=maxlen[0]) if maxlen and current is None else current
         loaded[path] = rebuilt(kind, path, content, current)
         return loaded[path]
 
     def rebuilt(kind: str, path: str, content: Any, current: Any) -> Any:
-        if kind in ("scalar", "array", "tensor"):
-            array = arrays[path]
-            if isinstance(current, Tensor | np.ndarray) and (
-                host(current.flatten()[:0]).dtype,
-                tuple(current.shape),
-            ) == (array.dtype, array.shape):
-                fill(current, array)
-                return current
-            return (
-                torch.tensor(array, device=content)
-                if content
-                else array[()]
-                if kind == "scalar"
-                else array
-            )
+        if kind == "scalar":
+            return arrays[path][()]
+        if kind == "array":
+            return _refilled(current, arrays[path])
+        if kind == "tensor":
+            tensor = _refilled(current, torch.tensor(arrays[path], device=content[0]))
+            if tensor.is_leaf:
+                tensor.requires_grad, tensor.grad = content[1], restored(content[2], None)
+            return tensor
         if kind == "kept" and (keeper := _keeper(current)):
             keeper[1](current, restored(content, None))
             return current
@@ -174,7 +184,9 @@ def load(root: Any, name: str, arrays: Mapping[str, Array]) -> Any:
         made = SEQUENCES.get(kind) or getattr(sys.modules.get(module), label, None)
         made = type(current) if type(current).__name__ == label else made
         if not (isinstance(made, type) and issubclass(made, list | tuple | deque | set)):
-            raise Unsavable(f"{path} was made after the agent's __init__")
+            if strict:
+                raise Unsavable(f"{path} was made after the agent's __init__")
+            return current
         olds = itertools.chain(current if isinstance(current, made) else (), itertools.repeat(None))
         items = [restored(part, old) for part, old in zip(content, olds, strict=False)]
         if isinstance(current, made) and isinstance(current, list | deque):
