@@ -1,9 +1,11 @@
-"""What a user brings: the built-in network as their own module, and their own loss."""
+"""What a user brings: the built-in network as a module, a loss, and the manual's environment."""
 
+from gymnasium.spaces import Box
 from torch import nn
 
 from seedsweep import losses
 from seedsweep.agents import Dqn
+from seedsweep.envs.compiled import register_compiled, uniform
 
 
 class Mlp(nn.Sequential):
@@ -23,3 +25,18 @@ class OwnLearn(Dqn):
 
     def learn(self):
         super().learn()
+
+
+def reset(state, settings, random):
+    state[0] = 2 * uniform(random) - 1
+
+
+def step(state, action, settings, random):
+    state[0] += settings.stride if action else -settings.stride
+    arrived = abs(state[0]) < settings.stride
+    return (1.0 if arrived else -0.01), arrived
+
+
+register_compiled(
+    "Beacon-v0", reset, step, Box(-7, 7, (1,)), 2, settings={"stride": 0.1}, max_episode_steps=30
+)

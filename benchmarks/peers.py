@@ -40,13 +40,13 @@ def sb3(algorithm: str, pictures: bool, copies: int, steps: int, **settings: Any
     return rate(steps, lambda: model.learn(steps, reset_num_timesteps=False))
 
 
-def rejax_dqn(seeds: int) -> float:
+def rejax_dqn(seeds: int, env: str = "CartPole-v1") -> float:
     import jax
     import rejax
 
     steps = 200_000 // seeds // 4 * 4
     algorithm = rejax.DQN.create(
-        env="CartPole-v1",
+        env=env,
         agent_kwargs={"activation": "relu"},
         num_envs=4,  # it updates once per step of all copies
         buffer_size=2000,
@@ -113,6 +113,7 @@ PEERS = {
     "sb3_dqn_pong": partial(sb3, "DQN", True, 1, 800, batch_size=32, buffer_size=10_000, **DQN),
     "sb3_a2c_pong": partial(sb3, "A2C", True, 16, 4000, ent_coef=0.01),
     **{f"rejax_dqn_{seeds}": partial(rejax_dqn, seeds) for seeds in (1, 3, 16)},
+    "rejax_dqn_acrobot": partial(rejax_dqn, 3, "Acrobot-v1"),
     "plain_q_learning": plain_q_learning,
     "acrobot_alone": acrobot_alone,
 }

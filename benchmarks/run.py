@@ -35,7 +35,9 @@ WORK = {
     "a2c": f"env=cartpole {BARE} {A2C} seeds=1 steps=2e6",
     "reinforce": f"env=cartpole {BARE} algo=reinforce seeds=1 steps=2e6",
     "tabular_q": f"env=frozen_lake {BARE} algo=tabular_q seeds=32 steps=1e6",
-    "dqn, acrobot": f"env=acrobot {DQN} seeds=1 steps=2e5",
+    "dqn, acrobot": f"env=acrobot tuned=false {DQN} seeds=3 steps=2e5",
+    "dqn, python acrobot": f"env=acrobot env.compiled=false tuned=false {DQN} seeds=1 steps=2e5",
+    "own compiled environment": f"env=gym env.id=brought:Beacon-v0 {DQN} seeds=3 steps=2e5",
     "dqn, pong": f"{PONG} {LEARNING} algo.epsilon_end=0.05 algo.buffer_size=1e4 steps=2000",
     "a2c, pong": f"{PONG} algo=a2c steps=24000",
 }
@@ -57,9 +59,7 @@ def flops(hidden: list[int], batch: int) -> float:
 class Bench:
     def __init__(self, peers: str) -> None:
         self.python, self.timings = peers, {}
-        self.peak = float(
-            measure.run([sys.executable, str(Path(__file__).with_name("peak.py"))])[0]
-        )
+        self.peak = 0.0
 
     def timed(self, name: str, once) -> Timing:
         print(f"Timing {name}...", file=sys.stderr, flush=True)
@@ -73,6 +73,9 @@ class Bench:
         return self.timed(name, lambda: measure.peer(self.python, name))
 
     def share(self, timing: Timing, per_step: float) -> float:
+        # The highest reading so far, as a neighbour's load can only lower one.
+        reading = measure.run([sys.executable, str(Path(__file__).with_name("peak.py"))])[0]
+        self.peak = max(self.peak, float(reading))
         return timing.rate * per_step / (self.peak * 1e9)
 
 
@@ -102,7 +105,8 @@ def against_peers(bench: Bench):
     yield paired(bench, "a2c", "sb3_a2c", 60)
     yield paired(bench, "reinforce", "sb3_a2c", None)
     yield paired(bench, "tabular_q", "plain_q_learning", 50)
-    yield paired(bench, "dqn, acrobot", "acrobot_alone", 0.75)
+    yield paired(bench, "dqn, acrobot", "rejax_dqn_acrobot", 2.5)
+    yield paired(bench, "dqn, python acrobot", "acrobot_alone", 0.75)
 
 
 def paired(bench: Bench, name: str, peer: str, target: float | None) -> Ratio:
@@ -115,7 +119,12 @@ def atari(bench: Bench):
 
 
 def variants(bench: Bench):
-    targets = {"own network": 0.9, "dueling": 0.9, "layer norm": 0.7}
+    targets = {
+        "own network": 0.9,
+        "dueling": 0.9,
+        "layer norm": 0.7,
+        "own compiled environment": 0.8,
+    }
     for name in (*targets, "double", "own loss", "own learn", "eager"):
         ratio = bench.ours(name).rate / bench.ours("dqn, 3 seeds").rate
         yield Ratio(f"{name} / dqn", ratio, targets.get(name))
@@ -127,6 +136,13 @@ def shapes(bench: Bench):
         keys = f"algo.hidden={str(hidden).replace(' ', '')} algo.batch_size={batch} seeds=3"
         timing = bench.ours(name, f"{POLE} {keys} steps={int(1e11 / flops(hidden, batch))}")
         yield Ratio(f"{name} / peak", bench.share(timing, flops(hidden, batch)), target)
+    timing = bench.ours(
+        "dqn, minatar", f"env=minatar {BARE} algo.learning_starts=32 seeds=1 steps=2e4"
+    )
+    convolution, dense = 4 * 9 * 16 * 8 * 8, 1024 * 128 + 128 * 6  # no gradient reaches the input
+    yield Ratio(
+        "dqn, minatar / peak", bench.share(timing, 2 * 32 * (3 * convolution + 4 * dense)), 0.5
+    )
 
 
 def whole_command(bench: Bench):

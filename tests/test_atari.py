@@ -12,7 +12,7 @@ import seedsweep
 from seedsweep.core.task import Feature, Picture
 from seedsweep.envs import world
 from seedsweep.envs.atari import AtariEnv
-from seedsweep.envs.python_envs import Copy
+from seedsweep.envs.copies import Copy
 from seedsweep.learning import buffers
 from seedsweep.store import snapshots
 
@@ -113,8 +113,8 @@ def test_compact_replay_equals_a_naive_buffer(monkeypatch, n_step, stack):
     )
     naive, frames = [], []
     copy = trainer.loop.python_envs.copies[0]
-    observe = copy.env.observe
-    copy.env.observe = lambda: frames.append(observe()) or frames[-1]
+    observe = copy.env.unwrapped.observe
+    copy.env.unwrapped.observe = lambda: frames.append(observe()) or frames[-1]
 
     def logged_reset(self, seed):
         reset(self, seed)

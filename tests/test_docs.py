@@ -1,14 +1,18 @@
-"""The examples in docs/extending.md run as written."""
+"""The examples in the pages on your own code run as written."""
 
 import re
 import shlex
 import subprocess
 import sys
 
+import gymnasium
 import pytest
-from helpers import ROOT, sweep, write
+from gymnasium.utils.env_checker import check_env
+from helpers import ROOT, sweep, trainer_of, write
 
-PAGE = (ROOT / "docs/extending.md").read_text("utf-8")
+PAGE = "".join(
+    (ROOT / f"docs/{name}.md").read_text("utf-8") for name in ("environments", "extending")
+)
 COMMANDS = re.findall(r"^seedsweep run (.*)", PAGE, re.MULTILINE)
 
 
@@ -20,7 +24,11 @@ def examples(empty_working_folder, monkeypatch):
         write(name, code)
 
 
-@pytest.mark.parametrize("overrides", COMMANDS, ids=["environment", "network", "loss", "algorithm"])
+@pytest.mark.parametrize(
+    "overrides",
+    COMMANDS,
+    ids=["environment", "minigrid", "compiled", "network", "loss", "algorithm"],
+)
 def test_an_example_solves_its_task(overrides):
     results = sweep(shlex.join(overrides.split()))
     assert results.summary["success_rate"].item() == 1
@@ -30,3 +38,9 @@ def test_an_example_solves_its_task(overrides):
 def test_the_api_works_from_a_script_with_no_main_guard():
     done = subprocess.run([sys.executable, "study.py"], capture_output=True, text=True)
     assert done.stdout.endswith("Ended at 6\n"), done.stderr
+
+
+def test_a_compiled_environment_is_a_gymnasium_one_too():
+    sys.path.append(".")
+    check_env(gymnasium.make("beacon:Beacon-v0").unwrapped, skip_render_check=True)
+    assert trainer_of("env=gym env.id=beacon:Beacon-v0").loop.python_envs.copies == []

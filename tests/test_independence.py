@@ -2,9 +2,10 @@
 
 import probes
 import pytest
-from helpers import ALGOS, LEARNERS, brisk, command, csv_bytes, finish, probe, train
+from helpers import ALGOS, LEARNERS, brisk, command, config_of, csv_bytes, finish, probe, train
 
 from seedsweep.store import snapshots
+from seedsweep.training.trainer import Trainer
 
 SETUPS = {
     "compiled": "env=cartpole steps=1500",
@@ -53,8 +54,9 @@ def test_evaluating_does_not_change_training(algo, budget):
 
 def test_reset_seeds_are_disjoint_across_seeds_copies_and_evaluation():
     settings = "algo=a2c algo.num_envs=3 steps=90 eval.every=90 eval.episodes=7"
+    config = config_of(f"{probe('Clock')} {settings}")
     probes.Clock.seeds.clear()
-    train(f"{probe('Clock')} {settings}", [0, 1, 2])
+    finish(Trainer(config, seed) for seed in range(3))
     assert len(set(probes.Clock.seeds)) == len(probes.Clock.seeds) == 3 * (30 + 7)
     assert sum(seed % 2 for seed in probes.Clock.seeds) == 3 * 7
 

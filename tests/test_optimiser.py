@@ -24,6 +24,7 @@ SETUPS = [
     *(f"env=cartpole {brisk(algo)}" for algo in NEURAL),
     *(f"env=taxi env.legal_actions=true env.max_steps=9 {brisk(a)}" for a in ("double_dqn", "a2c")),
     f"env=cartpole {brisk('dqn')} algo.loss=huber algo.n_step=3 algo.target_tau=0.5",
+    f"env=minatar {brisk('dueling_dqn')}",
     "env=cartpole algo=reinforce algo.baseline=none algo.entropy_weight=0.1",
 ]
 

@@ -59,7 +59,10 @@ def interrupted(monkeypatch, overrides, pauses=(7, 12), then=None):
     "overrides",
     [
         *(f"env=cartpole {brisk(algo)} steps=1500 eval.every=100" for algo in ALGOS),
-        *(f"env=acrobot env.max_steps=30 {brisk(algo)} steps=400" for algo in ("dqn", "a2c")),
+        *(
+            f"env=acrobot env.compiled=false env.max_steps=30 {brisk(algo)} steps=400"
+            for algo in ("dqn", "a2c")
+        ),
         "algo=dqn algo.network=own:Noisy episodes=10",
         "algo.agent=own:Jittered algo.network=own:Dropping episodes=10",
         *(

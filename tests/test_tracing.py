@@ -65,6 +65,9 @@ OPERATIONS = {
     "max": lambda x, y: (x.max(1).values + y.min(1).indices + y.argmax(1))[:, None],
     "gather": lambda x, y: x.gather(1, labels(y)[:, None]),
     "index": lambda x, y: x[torch.arange(len(x)), labels(y)][:, None],
+    "rows": lambda x, y: x[(labels(y) - 1) % len(x) - len(x)] + x.index_select(1, labels(y)[:1]),
+    "embedding": lambda x, y: f.embedding(labels(y) % len(x), x),
+    "flip": lambda x, y: f.pad(x.flip(1), (1, 0), value=2)[:, :-1],
     "one hot": lambda x, y: x * f.one_hot(labels(y), x.shape[1]),
     "cross entropy": lambda x, y: f.cross_entropy(x, labels(y)),
     "kl": lambda x, y: f.kl_div(x.log_softmax(1), y.detach().softmax(1), reduction="batchmean"),
@@ -210,4 +213,29 @@ def test_a_recurrent_cell_is_traced():
     traced = (tracer := Tracer())(gradients, "gradients")
     for states in torch.randn(2, 17, 4):
         torch.testing.assert_close(traced(states), gradients(states))
+    assert not tracer.eager
+
+
+@given(
+    batch=st.sampled_from([1, 17, 32]),
+    channels=st.integers(1, 4),
+    side=st.integers(5, 8),
+    stride=st.integers(1, 2),
+    padding=st.integers(0, 1),
+)
+@settings(max_examples=12)
+def test_convolutions_and_their_gradients(batch, channels, side, stride, padding):
+    layers = (
+        nn.Conv2d(channels, 3, (3, 2), stride, padding),
+        nn.Tanh(),
+        nn.Conv2d(3, 2, 2, 1, padding),
+    )
+    network = nn.Sequential(*layers)
+
+    def gradients(x):
+        return torch.autograd.grad(network(x).square().mean(), list(network.parameters()))
+
+    traced = (tracer := Tracer(watched=False))(gradients, "gradients")
+    for x in torch.randn(2, batch, channels, side, side + 1):
+        torch.testing.assert_close(traced(x), gradients(x))
     assert not tracer.eager

@@ -20,3 +20,7 @@ def suggestion(word: str, choices: Iterable[str], prefix: str = "") -> str:
 
 class SeedFailed(Exception):
     """One seed cannot go on. The others do."""
+
+
+class BrokenContract(ValueError):
+    """What an environment returned does not fit the Gymnasium API, or its own spaces."""

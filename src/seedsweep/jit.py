@@ -197,11 +197,12 @@ def pointer(typing_context: Any, address: Any, dtype: Any) -> Any:
 
 
 @intrinsic
-def call(typing_context: Any, address: Any, argument: Any) -> Any:
-    """Call the kernel at an address, which takes one integer."""
+def call(typing_context: Any, address: Any, arguments: Any) -> Any:
+    """Call the kernel at an address with a tuple of arguments. It returns nothing."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [arguments[1].type])
-        builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), arguments[1:])
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> None:
+        values = cgutils.unpack_tuple(builder, operands[1])
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        builder.call(builder.inttoptr(operands[0], kind.as_pointer()), values)
 
-    return types.void(types.int64, types.int64), emit
+    return types.void(types.int64, arguments), emit

@@ -1,9 +1,11 @@
 """Importing the modules that a config names, from the user's working folder."""
 
+import contextlib
 import importlib
 import os
 import sys
 import warnings
+from collections.abc import Iterable
 from enum import Enum
 from logging import Logger
 from pathlib import Path
@@ -34,7 +36,8 @@ def import_module(name: str) -> ModuleType:
     # Python's bytecode cache misses a same-length edit made within a second.
     previous, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
-        return _current(importlib.import_module(name))
+        with contextlib.chdir("."):  # back again, should the module move
+            return _current(importlib.import_module(name))
     except Exception as error:
         raise UserError(
             f"Cannot import {name} from {os.getcwd()}: {type(error).__name__}: {error}"
@@ -52,13 +55,18 @@ def import_class(path: str, base: type[T]) -> type[T]:
     return found
 
 
-def reload(names: list[str]) -> None:
-    """Run these modules afresh."""
-    for name in names:
-        if name in sys.modules:
+def reload(files: Iterable[str]) -> None:
+    """Run the user's own modules afresh, so that no seed sees what another left in them."""
+    own = {
+        name for name in files if {"site-packages", "dist-packages"}.isdisjoint(Path(name).parts)
+    }
+    # A module takes its place in this list once its imports have.
+    for name, module in list(sys.modules.items()) if own else ():
+        path = getattr(module, "__dict__", {}).get("__file__") or ""
+        if path in own and path.endswith(".py") and name not in ("__main__", "__mp_main__"):
             _SOURCES[name] = b"stale"
-        with warnings.catch_warnings(action="ignore"):  # of registering an environment again
-            import_module(name)
+            with warnings.catch_warnings(action="ignore"):  # of registering an environment again
+                import_module(name)
 
 
 def owners(names: list[str]) -> list[Any]:

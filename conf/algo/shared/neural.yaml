@@ -3,6 +3,8 @@ hidden: [64, 64]  # layer widths; on pictures, those after the convolutions
 activation: relu  # relu or tanh
 layer_norm: false  # normalise each hidden layer, before its activation
 scale_inputs: false  # map features with finite bounds to [-1, 1]
+normalise_observations: false  # by their running mean and deviation
+normalise_rewards: false  # by the running deviation of the discounted return
 num_envs: 1  # copies of the environment per seed
 optimiser: adam  # adam, rmsprop or centred_rmsprop
 optimiser_epsilon: 1e-8  # outside the root for Adam, inside it for RMSProp

@@ -34,7 +34,6 @@ AGENTS: dict[str, type[Agent]] = {
 def build(config: Config, task: Task, seed: int) -> Agent:
     """It seeds the process's generators, from which the first weights are drawn."""
     generators.seed(key(seed, Purpose.AGENT))
-    usercode.reload(config.own_modules)  # so that no seed sees what another left in their globals
     agent = AGENTS[config.algo.kind]
     if path := getattr(config.algo, "agent", None):
         agent = usercode.import_class(path, agent)

@@ -28,7 +28,8 @@ class A2c(PolicyGradient):
 
     def advantages(self, batch: Batch, values: Tensor) -> Tensor:
         """Σ (γλ)^k δ[t + k]. With λ = 1 this is the n-step return minus the value."""
-        if self.task.picture and values.is_cpu:  # passes are dear, and most rows follow another
+        if self.task.picture and self.setup.eager and values.is_cpu and not self.task.flat_inputs:
+            # Passes are dear here, and most rows follow another.
             next_values, ends = values.roll(-1), ~batch.continues
             next_values[ends] = self.values(batch.next_observations[ends])
         else:

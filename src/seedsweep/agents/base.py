@@ -24,6 +24,7 @@ class Agent:
         self.setup, self.task, self.buffer = setup, setup.task, Buffer(setup)
         self.config: Any = setup.config.algo
         self.params = getattr(self.config, "params", {})
+        self._running_statistics = setup.running_statistics  # here, so that they are saved
         self.progress = setup.progress  # the share of the budget spent, as a tensor
 
     @classmethod
@@ -67,4 +68,7 @@ class Agent:
 
     def weights(self) -> dict[str, Array | Tensor]:
         """The named arrays of a saved policy."""
-        return {} if self.network is None else dict(self.network.state_dict(keep_vars=True))
+        weights = {} if self.network is None else dict(self.network.state_dict(keep_vars=True))
+        statistics = self._running_statistics
+        is_used = len(statistics.moving) or len(statistics.returns)
+        return weights | ({"normaliser": statistics.scaling} if is_used else {})

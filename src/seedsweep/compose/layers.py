@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -32,6 +33,9 @@ class Layer:
     source: str
     values: dict[str, Any] = field(default_factory=dict)  # with dotted keys
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "values", {_respelled(k): v for k, v in self.values.items()})
+
     @classmethod
     def of(cls, source: str, tree: object) -> "Layer":
         if not isinstance(tree, dict | None):
@@ -42,6 +46,11 @@ class Layer:
         return Layer(self.source, {k: v for k, v in self.values.items() if k not in keys})
 
 
+def _respelled(key: str) -> str:
+    """`algo.optimizer` is `algo.optimiser`. The names of users' own parameters stay."""
+    return re.sub(r"^(algo\.(?:normal|optim|priorit))iz", r"\1is", key)
+
+
 def latest(layers: list[Layer], key: str) -> Any:
     return next((layer.values[key] for layer in reversed(layers) if key in layer.values), None)
 
@@ -49,6 +58,8 @@ def latest(layers: list[Layer], key: str) -> Any:
 def apply(tree: dict[str, Any], layers: list[Layer]) -> tuple[dict[str, Any], dict[str, str]]:
     """The config after the layers, and the source of each key that they set."""
     tree, sources = copy.deepcopy(tree), {}
+    for name in list(tree.get("algo", ())):  # a user's preset may spell them so too
+        tree["algo"][_respelled(f"algo.{name}").removeprefix("algo.")] = tree["algo"].pop(name)
     for layer in layers:
         given = {key: value for key, value in layer.values.items() if key not in GROUPS}
         present = flattened(tree)

@@ -85,7 +85,11 @@ class Presets:
         if is_atari and "eval" not in chosen:
             tree, lineage = self.composed(chosen | {"eval": "epsilon"})
         env, algo = tree["env"].pop("choice"), tree["algo"].pop("choice")
-        generic = env in ("gym", "atari") or latest(layers, "env.id") or latest(layers, "env.game")
+        generic = (
+            env in ("gym", "atari", "minatar")
+            or latest(layers, "env.id")
+            or latest(layers, "env.game")
+        )
         tree["env"].setdefault("name", None if generic else env)
         tree["algo"].setdefault("name", algo)
         switch = latest([Layer("", {"tuned": tree.get("tuned")}), *layers], "tuned")

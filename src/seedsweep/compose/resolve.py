@@ -13,7 +13,7 @@ from seedsweep.compose.presets import Presets, Start
 from seedsweep.compose.tuned import fitted_schedules
 from seedsweep.compose.validation import explain, foreign_keys, validated
 from seedsweep.compose.variants import Draft, label
-from seedsweep.config.envs import AtariConfig, GymConfig
+from seedsweep.config.envs import AtariConfig, GymConfig, MinAtarConfig
 from seedsweep.config.experiment import Variant
 from seedsweep.config.run import Config, Settings, flattened, merged
 from seedsweep.errors import UserError
@@ -144,6 +144,8 @@ def _with_checked_eval_env(config: Config, source_of: Any) -> Config:
 
 def _env_name(config: Config) -> str:
     env = config.env
+    if env.name is None and isinstance(env, MinAtarConfig):
+        return f"minatar_{env.game}"
     if env.name is None and isinstance(env, GymConfig):
         return env.id.rpartition(":")[2]
     return env.name or (env.game if isinstance(env, AtariConfig) else env.kind)

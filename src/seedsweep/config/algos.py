@@ -53,8 +53,10 @@ class TabularConfig(LearnerConfig, EpsilonConfig):
 class NeuralConfig(LearnerConfig):
     hidden: Annotated[list[Annotated[Count, Field(le=65_536)]], Field(max_length=32)]
     activation: Annotated[Literal["relu", "tanh"], AnyCase]
-    layer_norm: bool = False  # format 1 has no such key
     scale_inputs: bool
+    layer_norm: bool = False  # format 1 has none of these three
+    normalise_observations: bool = False
+    normalise_rewards: bool = False
     num_envs: Annotated[Count, Field(le=4096)]
     optimiser: Annotated[Literal["adam", "rmsprop", "centred_rmsprop"], AnyCase]
     optimiser_epsilon: Positive

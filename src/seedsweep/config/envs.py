@@ -1,19 +1,34 @@
 """Keys under `env`. Each is described in `conf/env/`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from seedsweep.config.values import (
     AnyCase,
     Arguments,
+    AsList,
     Count,
     Fraction,
+    ImportPath,
     NonNegative,
     Positive,
     Real,
     Section,
     Whole,
+)
+
+EPISODE_COLUMNS = (
+    "env",
+    "variant",
+    "seed",
+    "phase",
+    "env_steps",
+    "episode",
+    "episode_return",
+    "episode_length",
+    "success",
+    "truncated",
 )
 
 
@@ -23,10 +38,15 @@ class SuccessRule(Section):
     terminated: bool
     min_return: Real | Annotated[Literal["auto"], AnyCase] | None
     max_length: Count | None
+    is_success: bool | None = False  # format 1 has no such key
 
     @property
     def is_set(self) -> bool:
-        return self.terminated or self.min_return is not None or self.max_length is not None
+        return (
+            self.terminated
+            or self.min_return is not None
+            or bool(self.max_length or self.is_success)
+        )
 
 
 class _Env(Section):
@@ -72,6 +92,38 @@ class GymConfig(_TimedEnv):
     kwargs: Arguments
     legal_actions: bool
     compiled: bool
+    # Format 1 has none of these keys.
+    wrappers: Annotated[list[ImportPath | dict[ImportPath, Arguments | None]], AsList] = []
+    info_keys: Annotated[list[str], AsList] = []
+    pictures: Annotated[Literal["auto", "large", "none"], AnyCase] = "large"
+
+    @property
+    def wrapper_arguments(self) -> list[tuple[str, dict[str, Any]]]:
+        """Innermost first."""
+        entries = [entry if isinstance(entry, dict) else {entry: None} for entry in self.wrappers]
+        return [(path, arguments or {}) for entry in entries for path, arguments in entry.items()]
+
+    @model_validator(mode="after")
+    def _keys_are_new_columns(self) -> Self:
+        for at, key in enumerate(self.info_keys):
+            if key in (*EPISODE_COLUMNS, *self.info_keys[:at]):
+                raise ValueError(
+                    f"env.info_keys has {key}, which is a column of episodes.csv already"
+                )
+        return self
+
+
+class MinAtarConfig(GymConfig):
+    kind: Literal["minatar"]  # type: ignore[assignment]
+    game: Annotated[
+        Literal["asterix", "breakout", "freeway", "seaquest", "space_invaders"], AnyCase
+    ]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _id_from_game(cls, values: Any) -> Any:
+        """Version 0 has all six actions, as in the paper."""
+        return values | {"id": f"MinAtar/{str(values.get('game')).title().replace('_', '')}-v0"}
 
 
 class AtariConfig(_Env):
@@ -90,6 +142,11 @@ class AtariConfig(_Env):
 
 
 EnvConfig = Annotated[
-    LineWorldConfig | MaximisationBiasConfig | CartPoleConfig | GymConfig | AtariConfig,
+    LineWorldConfig
+    | MaximisationBiasConfig
+    | CartPoleConfig
+    | GymConfig
+    | MinAtarConfig
+    | AtariConfig,
     Field(discriminator="kind"),
 ]

@@ -33,7 +33,10 @@ class FrameStore:
             self._free.append(self._used)
             self._used += 1
         slot = self._free.pop()
-        self.frames[slot].copy_(torch.from_numpy(frame.flatten()), non_blocking=True)
+        if self.frames.is_cpu:
+            self.frames.numpy()[slot] = frame.ravel()
+        else:
+            self.frames[slot].copy_(torch.from_numpy(frame.flatten()), non_blocking=True)
         return slot
 
     def release(self, slot: int) -> None:
@@ -56,18 +59,21 @@ class FrameStore:
             block.copy_(torch.from_numpy(saved[name][: len(block)]))
         self._free = np.setdiff1d(np.arange(self._used), held).tolist()
 
-    def stacks(self, observations: Array) -> Tensor:
-        """Network inputs in [0, 1], shaped [rows, channels, height, width], channels last."""
-        stack, height, width, channels = self.picture
-        slots = np.ascontiguousarray(observations[:, :stack], np.int64)
+    def stacks(self, observations: Tensor) -> Tensor:
+        """Network inputs, shaped [rows, channels, height, width]."""
+        stack, height, width, channels, white = self.picture
+        slots = observations[:, :stack].long().contiguous()
         if self.frames.is_cpu and (stack, channels) == (4, 1):
             pixels = torch.empty((len(slots), height * width * 4), dtype=torch.uint8)
-            _interleave(self.frames.numpy(), slots, pixels.numpy().view(np.uint32))
+            _interleave(self.frames.numpy(), slots.numpy(), pixels.numpy().view(np.uint32))
         else:
-            index = torch.from_numpy(slots).to(self.frames.device, non_blocking=True)
-            pixels = self.frames[index].view(-1, stack, height * width, channels).transpose(1, 2)
-        pixels = pixels.reshape(-1, height, width, stack * channels)
-        return (pixels / 255).permute(0, 3, 1, 2)
+            pixels = self.frames[slots.to(self.frames.device, non_blocking=True).flatten()]
+            pixels = pixels.view(-1, stack, height * width, channels).transpose(1, 2)
+        pictures = pixels.reshape(-1, height, width, stack * channels).permute(0, 3, 1, 2).float()
+        # Large ones stay channels last in memory, where torch's convolutions are quickest.
+        return (
+            pictures.div_(white) if self.picture.is_large else (pictures * (1 / white)).contiguous()
+        )
 
 
 @kernel

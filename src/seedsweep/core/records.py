@@ -29,7 +29,6 @@ ENV = np.dtype(
         ("random", "u8"),  # stream for this episode's dynamics and actions
         ("episode", "i8"),
         ("start", "i8"),  # which start state to take, or -1 to draw one
-        ("state", "f8", (4,)),  # of a compiled environment
         ("length", "i8"),
         ("episode_return", "f8"),
         ("discounted_return", "f8"),  # as the learner defines it

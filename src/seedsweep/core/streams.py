@@ -22,6 +22,7 @@ class Purpose(IntEnum):
     EVAL = 1
     REPLAY = 2
     AGENT = 3
+    LAYOUT = 4  # what an environment draws as it is made
 
 
 @functools.lru_cache

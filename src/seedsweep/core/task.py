@@ -12,6 +12,7 @@ from typing import NamedTuple
 from seedsweep.config.algos import NeuralConfig
 from seedsweep.config.run import Config
 
+LARGE_PICTURE = 36  # pixels a side, which the Nature network needs
 UNLIMITED = 2**62
 EPISODE_CAP = 10_000  # cuts episodes that must end, where the environment has no time limit
 
@@ -36,6 +37,11 @@ class Picture(NamedTuple):
     height: int
     width: int
     channels: int
+    white: int = 255  # the value that reaches a network as 1
+
+    @property
+    def is_large(self) -> bool:
+        return min(self.height, self.width) >= LARGE_PICTURE
 
     @property
     def frame_bytes(self) -> int:
@@ -43,7 +49,10 @@ class Picture(NamedTuple):
 
     def slots(self, copies: int, transitions: int) -> int:
         """A frame per transition kept, 1% more for episodes' first frames, and some to act on."""
-        return int(copies * transitions * 1.01) + (copies + 16) * (self.stack + 2)
+        # A trace holds the address of small ones, so they get all the room that they could need.
+        return int(copies * transitions * (1.01 if self.is_large else 2)) + (copies + 16) * (
+            self.stack + 2
+        )
 
 
 @dataclass(frozen=True)
@@ -66,7 +75,13 @@ class Task:
         """Of one observation as a network sees it, with discrete features one-hot."""
         if picture := self.picture:
             return picture.stack * picture.channels, picture.height, picture.width
-        return (sum(feature.categories or 1 for feature in self.features),)
+        return (self.flat_inputs,)
+
+    @property
+    def flat_inputs(self) -> int:
+        """How many numbers there are besides any picture."""
+        features = self.features[self.picture.stack if self.picture else 0 :]
+        return sum(feature.categories or 1 for feature in features)
 
 
 def num_envs(config: Config) -> int:

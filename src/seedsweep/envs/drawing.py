@@ -1,15 +1,17 @@
 """The frames of an episode, for a GIF."""
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import Any
 
 import gymnasium
+import numpy as np
 from PIL import Image, ImageDraw
 
 from seedsweep.config.envs import AtariConfig, CartPoleConfig, EnvConfig, GymConfig, LineWorldConfig
-from seedsweep.core.records import Array
-from seedsweep.envs import gym
+from seedsweep.envs import gym, isolation
+from seedsweep.envs.actions import Actions
 from seedsweep.envs.world import atari_module
 from seedsweep.errors import UserError
 
@@ -17,35 +19,36 @@ WIDTH, HEIGHT = 480, 160
 BLUE, ORANGE, GREY = "#0072B2", "#E69F00", "#888888"
 
 
-def frames(
-    config: EnvConfig, observations: Array, actions: Array, reset_seed: int | None
-) -> Iterator[Image.Image]:
+def frames(config: EnvConfig, episode: Any, layout_key: int) -> Iterator[Image.Image]:
+    """`episode` is a `Trajectory`."""
     match config:
         case CartPoleConfig():
-            yield from (_cartpole(config, *row[:3]) for row in observations)
+            yield from (_cartpole(config, *row[:3]) for row in episode.observations)
         case AtariConfig():
-            yield from _replayed(atari_module().AtariEnv(config), observations, actions, reset_seed)
+            yield from _replayed(atari_module().AtariEnv(config), episode)
         case GymConfig():
-            env = gym.make(config, render_mode="rgb_array")
-            yield from _replayed(env, observations, actions, reset_seed)
+            make = functools.partial(gym.make, config, render_mode="rgb_array")
+            yield from _replayed(isolation.construct(make, layout_key)[0], episode)
         case _:
             states = config.size if isinstance(config, LineWorldConfig) else 3
-            yield from (_strip(states, row[0]) for row in observations)
+            yield from (_strip(states, row[0]) for row in episode.observations)
 
 
-def _replayed(
-    env: Any, observations: Array, actions: Array, seed: int | None
-) -> Iterator[Image.Image]:
-    """An episode from a compiled table has no reset seed, so its states are set directly."""
+def _replayed(env: Any, episode: Any) -> Iterator[Image.Image]:
+    """A compiled episode has no reset seed, so its states are set directly."""
+    actions = Actions(env.action_space)
     with env:
-        env.reset(seed=seed)
-        for step, observation in enumerate(observations):
-            if seed is None:
-                env.unwrapped.s = int(observation[0])
+        env.reset(seed=episode.reset_seed)
+        for step, state in enumerate(episode.states):
+            if episode.reset_seed is None:
+                env.unwrapped.state, env.unwrapped.s = state, int(state[0])
             elif step:
-                env.step(int(actions[step - 1] + env.action_space.start))
+                env.step(actions.action(int(episode.actions[step - 1])))
             try:
-                yield Image.fromarray(env.render())
+                picture = env.render()
+                yield Image.fromarray(
+                    np.uint8(255 * picture) if picture.dtype.kind == "f" else picture
+                )
             except (gymnasium.error.Error, NotImplementedError, AttributeError) as error:
                 raise UserError(f"The environment cannot be drawn: {error}") from error
 

@@ -1,14 +1,16 @@
 """A hash of a short rollout, which changes when anything changes what an environment does."""
 
+import contextlib
+import functools
 import hashlib
-import random
-import sys
 from typing import Any
 
 import numpy as np
 
 from seedsweep.config.envs import GymConfig
-from seedsweep.envs import gym, spaces
+from seedsweep.envs import contract, gym, isolation
+from seedsweep.envs.actions import Actions
+from seedsweep.envs.spaces import Layout
 
 STEPS = 100
 
@@ -20,25 +22,29 @@ def fingerprint(config: GymConfig) -> str:
 
 
 def _rollout(config: GymConfig) -> str:
-    random.seed(0)
-    np.random.seed(0)  # noqa: NPY002 - the environment may draw from it
-    with gym.make(config) as env:
-        if torch := sys.modules.get("torch"):
-            torch.manual_seed(0)
-        env.action_space.seed(0)
-        seen, done = hashlib.sha256(), True
+    with isolation.process_kept():
+        env, _ = isolation.construct(functools.partial(gym.make, config))
+        layout, actions = Layout(env.observation_space, config.pictures), Actions(env.action_space)
+        seen, done, generator = hashlib.sha256(), True, np.random.default_rng(0)
         for step in range(STEPS):
             if done:
-                observation, info = env.reset(seed=step)
-                seen.update(_as_bytes(spaces.flatten(env.observation_space, observation)))
-            mask = np.int8(info["action_mask"]) if config.legal_actions else None
-            observation, reward, *ends, info = env.step(env.action_space.sample(mask))
-            seen.update(_as_bytes(spaces.flatten(env.observation_space, observation)))
-            seen.update(_as_bytes([reward, *ends]))
+                observation, info = contract.reset(env, step)
+                seen.update(_as_bytes(*layout.split(observation)))
+            choices = (
+                np.flatnonzero(contract.legal(actions, info))
+                if config.legal_actions
+                else actions.count
+            )
+            observation, reward, *ends, info = contract.step(
+                env, actions.action(int(generator.choice(choices)))
+            )
+            seen.update(_as_bytes(*layout.split(observation), [reward, *ends]))
             done = any(ends)
+        with contextlib.suppress(Exception):  # training reports it
+            env.close()
     return seen.hexdigest()[:16]
 
 
-def _as_bytes(numbers: Any) -> bytes:
+def _as_bytes(*parts: Any) -> bytes:
     """Rounded to float32, as processors may differ in the last digits."""
-    return np.asarray(numbers, np.float32).tobytes()
+    return b"".join(np.asarray(part, np.float32).tobytes() for part in parts if part is not None)

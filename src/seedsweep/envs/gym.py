@@ -1,70 +1,100 @@
-"""Making a Gymnasium environment by id, and reading its table where that is the whole task."""
+"""Finding and making a Gymnasium environment by its id."""
 
+import copy
+import importlib.util
+import inspect
+import re
+from dataclasses import replace
 from typing import Any
 
 import gymnasium
-import numpy as np
-from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from seedsweep.config.envs import GymConfig
-from seedsweep.envs.mdp import Mdp, from_table
+from seedsweep.envs import wrappers
+from seedsweep.envs.isolation import Env
 from seedsweep.errors import UserError
 from seedsweep.usercode import import_module
 
+ATARI = re.compile(
+    r"(?i)ALE/|\w+(NoFrameskip|Deterministic|-ram)-v\d|(Pong|Breakout|SpaceInvaders)-v[04]"
+)
+# By the start of an id or an entry point: the module that it needs, and the extra that has it.
+PACKAGES = {
+    "minatar/": ("minatar", "minatar"),
+    "minigrid-": ("minigrid", "minigrid"),
+    "babyai-": ("minigrid", "minigrid"),
+    "gymnasium.envs.box2d": ("Box2D", "box2d"),
+    "gymnasium.envs.mujoco": ("mujoco", "mujoco"),
+}
 
-def make(config: GymConfig, **options: Any) -> gymnasium.Env[Any, Any]:
-    """The environment without its time limit, which the training loop applies itself."""
+
+def specification(config: GymConfig) -> EnvSpec:
+    """The registry's entry, in any letter case, and the latest version if the id has none."""
     module, _, name = config.id.rpartition(":")
     if module:
         import_module(module)
-    if name.upper().startswith("ALE/"):
-        raise UserError(f"Run Atari games as env=atari env.game={name}.")
-    name = registered(name)
-    kwargs = {**config.kwargs, **options, "max_episode_steps": -1, "disable_env_checker": True}
+    if package := _package(name):
+        import_module(package)
+        if package == "minatar" and "MinAtar/Breakout-v0" not in gymnasium.registry:
+            import_module("minatar.gym").register_envs()
+    spellings = {name.lower(), *(f"{name.lower()}-v{version}" for version in range(100))}
+    matches = [spec for spec in gymnasium.registry.values() if spec.id.lower() in spellings]
+    if ATARI.match(name) and not (
+        module and matches and "ale_py" not in str(matches[0].entry_point)
+    ):
+        game = re.sub(r"(?i)^ALE/|(NoFrameskip|Deterministic|-ram)?-v\d$", "", name)
+        raise UserError(f"Run Atari games as env=atari env.game={game}.")
     try:
-        env = gymnasium.make(name, **kwargs)
-        actions, _ = env.action_space, env.observation_space
+        latest = max(matches, key=lambda spec: spec.version or 0, default=None)
+        spec = gymnasium.registry.get(name) or latest or gymnasium.spec(name)
+    except gymnasium.error.Error as error:
+        raise UserError(f"Cannot make env.id={config.id}: {error}") from error
+    _package(str(spec.entry_point))
+    return spec
+
+
+def _package(name: str) -> str | None:
+    for start, (module, extra) in PACKAGES.items():
+        if name.lower().startswith(start):
+            if not importlib.util.find_spec(module):
+                raise UserError(
+                    f"This environment needs the extra seedsweep[{extra}]. "
+                    f"In a checkout: pip install -e '.[{extra}]'"
+                )
+            return module
+    return None
+
+
+def time_limit(config: GymConfig) -> int | None:
+    limit = config.kwargs.get("max_episode_steps", specification(config).max_episode_steps)
+    if not isinstance(limit, int | float | None):
+        raise UserError(f"env.kwargs.max_episode_steps={limit} should be a number.")
+    return config.max_steps or (int(limit) if limit and limit >= 1 else None)
+
+
+def make(config: GymConfig, **options: Any) -> Env:
+    return wrappers.without_normalisers(as_written(config, **options))[0]
+
+
+def as_written(config: GymConfig, **options: Any) -> Env:
+    """The loop applies the time limit. It also goes inside any wrappers, which may need it."""
+    spec, kwargs = specification(config), copy.deepcopy(config.kwargs) | options
+    limit = time_limit(config) if config.wrappers or spec.additional_wrappers else None
+    try:
+        if "max_episode_steps" in kwargs:  # gymnasium.make would keep it from the environment
+            given = {"max_episode_steps": kwargs.pop("max_episode_steps")}
+            spec = replace(spec, kwargs=spec.kwargs | given) if _takes_a_limit(spec) else spec
+        spec = replace(spec, order_enforce=False)
+        env = gymnasium.make(spec, limit or -1, disable_env_checker=True, **kwargs)
+        _ = env.action_space, env.observation_space
     except Exception as error:
         cause = str(error).split(" was raised from the environment creator")[0]
         raise UserError(f"Cannot make env.id={config.id}: {cause}") from error
-    if not isinstance(actions, gymnasium.spaces.Discrete):
-        raise UserError(
-            f"{config.id} has the action space {actions}. "
-            "seedsweep needs Discrete actions, and cannot learn continuous ones."
-        )
-    return env.env if isinstance(env, gymnasium.wrappers.OrderEnforcing) else env
+    return wrappers.wrapped(env, config)
 
 
-def registered(name: str) -> str:
-    """The id in the registry's own letter case, with the latest version if it has none."""
-    if name in gymnasium.registry:
-        return name
-    spellings = {name.lower(), *(f"{name.lower()}-v{version}" for version in range(100))}
-    matches = [spec for spec in gymnasium.registry.values() if spec.id.lower() in spellings]
-    return max(matches, key=lambda spec: spec.version or 0).id if matches else name
-
-
-def first_info(env: gymnasium.Env[Any, Any], config: GymConfig) -> dict[str, Any]:
-    try:
-        _, info = env.reset(seed=0)
-        return dict(info)
-    except Exception as error:
-        raise UserError(
-            f"{config.id}: reset(seed=0) must give (observation, info): {error}"
-        ) from error
-
-
-def registration(env: gymnasium.Env[Any, Any]) -> gymnasium.envs.registration.EnvSpec:
-    assert env.unwrapped.spec is not None
-    return gymnasium.spec(env.unwrapped.spec.id)
-
-
-def as_mdp(env: Any, legal_actions: bool) -> Mdp | None:
-    """Subclasses, wrappers and Taxi's fickle passenger add rules that `P` does not hold."""
-    if type(env) not in (FrozenLakeEnv, CliffWalkingEnv, TaxiEnv):
-        return None
-    if getattr(env, "fickle_passenger", False):
-        return None
-    masked = legal_actions and isinstance(env, TaxiEnv)
-    legal = np.array([env.action_mask(state) for state in env.P]) if masked else None
-    return from_table(env.P, env.initial_state_distrib, legal)
+def _takes_a_limit(spec: EnvSpec) -> bool:
+    creator: Any = spec.entry_point
+    creator = load_env_creator(creator) if isinstance(creator, str) else creator
+    return "max_episode_steps" in {*spec.kwargs, *inspect.signature(creator).parameters}

@@ -41,24 +41,24 @@ class Mdp(NamedTuple):
     def is_in_python(self) -> bool:
         return False
 
-    def reset(self, env: Record, observation: Array) -> None:
+    def reset(self, env: Record, state: Array, observation: Array) -> None:
         start = env.start if env.start >= 0 else _draw(self.start_chances, env)
-        self.enter(self.starts[start], env, observation)
+        self.enter(self.starts[start], state, observation)
 
-    def step(self, env: Record, observation: Array) -> None:
-        branches = self.outcomes[int(env.state[0]), env.action]
+    def step(self, env: Record, state: Array, observation: Array) -> None:
+        branches = self.outcomes[int(state[0]), env.action]
         outcome = branches[_draw(branches["chance"], env) if len(branches) > 1 else 0]
         env.reward = outcome.reward
         if outcome.noise:
             env.reward += outcome.noise * normal(env)
         env.terminated = outcome.terminal
-        self.enter(outcome.next, env, observation)
+        self.enter(outcome.next, state, observation)
 
-    def enter(self, state: int, env: Record, observation: Array) -> None:
-        env.state[0] = observation[0] = state
+    def enter(self, entered: int, state: Array, observation: Array) -> None:
+        state[0] = observation[0] = entered
         actions = self.legal.shape[1]
         for action in range(actions):
-            observation[action - actions] = self.legal[state, action]
+            observation[action - actions] = self.legal[entered, action]
 
 
 def from_table(table: Table, start_chances: Array, legal: Array | None = None) -> Mdp:

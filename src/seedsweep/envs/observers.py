@@ -6,38 +6,39 @@ from typing import Any
 
 import numpy as np
 import torch
-from gymnasium import Space
-from gymnasium.spaces import Box
 from torch.nn import functional
 
 from seedsweep.core.frames import FrameStore
 from seedsweep.core.records import Array
-from seedsweep.envs.spaces import channels_last, flatten
+from seedsweep.envs.world import World
 
 
 class Observer:
-    def __init__(self, space: Space[Any], coarse_size: int | None) -> None:
-        self._space, self._coarse_size = space, coarse_size
-        self._is_flat = isinstance(space, Box) and len(space.shape) == 1
+    def __init__(self, world: World, frames: FrameStore | None, history: int) -> None:
+        self._split, self._coarse_size = world.layout.split, world.coarse_size
+        self._frames = FrameStack(frames, history) if frames else None
 
     def features(self, observation: Any, first: bool) -> Any:
-        if self._coarse_size:
-            grey = torch.from_numpy(channels_last(observation).mean(-1, np.float32))
-            return functional.adaptive_avg_pool2d(grey[None], self._coarse_size).numpy().ravel()
-        return observation if self._is_flat else flatten(self._space, observation)
-
-    def shows(self, observation: Any, stored: Array) -> bool:
-        """Whether `stored` is what this observation would be written as."""
-        return np.array_equal(np.asarray(self.features(observation, False), np.float32), stored)
+        frame, features = self._split(observation)
+        if frame is None:
+            return features
+        if self._frames:
+            return [*self._frames.add(frame, first), *features]
+        grey = torch.from_numpy(frame.mean(-1, np.float32))
+        return [
+            *functional.adaptive_avg_pool2d(grey[None], self._coarse_size).numpy().ravel(),
+            *features,
+        ]
 
     def save(self) -> dict[str, Array]:
-        return {}
+        return self._frames.save() if self._frames else {}
 
     def restore(self, saved: Mapping[str, Array]) -> None:
-        pass
+        if self._frames:
+            self._frames.restore(saved)
 
 
-class FrameObserver:
+class FrameStack:
     """Adds each frame to the store once, and frees it when no kept transition can show it."""
 
     def __init__(self, store: FrameStore, history: int) -> None:
@@ -49,13 +50,14 @@ class FrameObserver:
         self._oldest = 0  # the step count of the last frame released
         self._stack: list[int] = []
 
-    def features(self, observation: Any, first: bool) -> Any:
+    def add(self, frame: Array, first: bool) -> list[int]:
+        """Return the slots of the stack that it completes."""
         if first:
             self._firsts.append(self._steps)
         else:
             self._steps += 1
         self._release_before(self._steps - self._lifetime)
-        slot = self.store.add(channels_last(observation))
+        slot = self.store.add(frame)
         self._held.append(slot)
         self._stack = [slot] * self.store.picture.stack if first else [*self._stack[1:], slot]
         return self._stack
@@ -67,10 +69,6 @@ class FrameObserver:
             else:
                 self._oldest += 1
             self.store.release(self._held.popleft())
-
-    def shows(self, observation: Any, stored: Array) -> bool:
-        latest = self.store.frames[int(stored[-1])].cpu().numpy()
-        return np.array_equal(channels_last(observation).ravel(), latest)
 
     def save(self) -> dict[str, Array]:
         parts = {"held": self._held, "firsts": self._firsts, "stack": self._stack}

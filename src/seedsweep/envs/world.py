@@ -1,12 +1,14 @@
 """From an `env` config to everything that the rest of the program needs of it."""
 
+import contextlib
 import functools
 import importlib.util
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Discrete
 
 from seedsweep.config.algos import AlgoConfig, TabularConfig
 from seedsweep.config.envs import (
@@ -18,13 +20,17 @@ from seedsweep.config.envs import (
     MaximisationBiasConfig,
     SuccessRule,
 )
-from seedsweep.core.task import Feature, Picture, Task, categorical
-from seedsweep.envs import cartpole, gym, ranges, spaces
+from seedsweep.core.task import LARGE_PICTURE, Feature, Picture, Task, categorical
+from seedsweep.envs import gym, isolation, ports, ranges, wrappers
+from seedsweep.envs.actions import Actions
 from seedsweep.envs.atari_scores import reference_scores
+from seedsweep.envs.cartpole import cartpole
+from seedsweep.envs.compiled import CompiledEnv
 from seedsweep.envs.line_world import line_world
 from seedsweep.envs.maximisation_bias import maximisation_bias
 from seedsweep.envs.mdp import Mdp
 from seedsweep.envs.ranges import Scoring
+from seedsweep.envs.spaces import Layout
 from seedsweep.errors import UserError
 
 ATARI_SUCCESS = 0.75  # of the human-normalised score, as in Mnih et al. 2015
@@ -36,10 +42,15 @@ class World:
     """An environment has compiled `dynamics`, or else `make` builds copies that Python steps."""
 
     task: Task
-    dynamics: Mdp | cartpole.CartPole | None = None
-    make: Callable[[], gymnasium.Env[Any, Any]] | None = None
+    layout: Layout
+    actions: Actions
+    dynamics: Mdp | CompiledEnv | None = None
+    make: Callable[[], isolation.Env] | None = None
     scoring: Scoring = UNSCORED
     coarse_size: int | None = None  # pictures are shrunk to this many cells a side
+    is_episodic: bool = True  # known to carry nothing from one episode to the next
+    normalises: tuple[str, ...] = ()  # the keys of `algo` that stand in for its wrappers
+    info_keys: tuple[str, ...] = ()  # to be read from each episode's last info
 
     def possible_returns(self, limit: int) -> tuple[float, float]:
         mdp = self.dynamics if isinstance(self.dynamics, Mdp) else None
@@ -50,30 +61,31 @@ class World:
         if rule.min_return != "auto":
             return rule
         threshold = ranges.threshold(self.scoring, self.possible_returns(limit), limit)
-        return rule.model_copy(update={"min_return": threshold})
+        return rule.model_copy(update={"min_return": None if rule.is_success else threshold})
 
 
 def build(env: EnvConfig, algo: AlgoConfig) -> World:
-    world = _atari(env) if isinstance(env, AtariConfig) else _timed(env)
+    is_tabular = isinstance(algo, TabularConfig)
+    world = _atari(env) if isinstance(env, AtariConfig) else _timed(env, is_tabular)
     if world.task.picture and isinstance(algo, TabularConfig):
         cells = (Feature(0, 256),) * algo.frame_size**2
-        task = replace(world.task, features=cells, picture=None)
+        task = replace(world.task, features=cells + world.layout.features, picture=None)
         return replace(world, task=task, coarse_size=algo.frame_size)
     return world
 
 
-def _timed(config: LineWorldConfig | MaximisationBiasConfig | CartPoleConfig | GymConfig) -> World:
+def _timed(
+    config: LineWorldConfig | MaximisationBiasConfig | CartPoleConfig | GymConfig, is_tabular: bool
+) -> World:
     match config:
         case LineWorldConfig():
-            world = _finite(line_world(config.size, config.goal_reward, config.step_reward))
+            world = _compiled(line_world(config.size, config.goal_reward, config.step_reward))
         case MaximisationBiasConfig():
-            world = _finite(maximisation_bias(config))
+            world = _compiled(maximisation_bias(config))
         case CartPoleConfig():
-            dynamics = cartpole.cartpole(config)
-            world = World(Task(2, cartpole.features(dynamics)), dynamics)
-            world = replace(world, scoring=ranges.KNOWN["CartPole"])
+            world = replace(_compiled(cartpole(config)), scoring=ranges.KNOWN["CartPole"])
         case GymConfig():
-            world = _gym(config)
+            world = _gym(config, is_tabular)
     task = replace(world.task, time_limit=config.max_steps or world.task.time_limit)
     return replace(world, task=_with_horizon(task) if config.finite_horizon else task)
 
@@ -88,40 +100,51 @@ def _with_horizon(task: Task) -> Task:
     return replace(task, features=(*task.features, remaining), finite_horizon=True)
 
 
-def _finite(mdp: Mdp) -> World:
-    states, actions, _ = mdp.outcomes.shape
-    task = Task(actions, (categorical(states),), masked=mdp.legal.size > 0)
-    return World(task, mdp, scoring=ranges.of_table(mdp))
+def _compiled(dynamics: Mdp | CompiledEnv) -> World:
+    if isinstance(dynamics, CompiledEnv):
+        layout, actions = Layout(dynamics.observation_space, "none"), Actions(dynamics.action_space)
+        return World(Task(actions.count, layout.features), layout, actions, dynamics)
+    states, count, _ = dynamics.outcomes.shape
+    task = Task(count, (categorical(states),), masked=dynamics.legal.size > 0)
+    spaces = Layout(Discrete(states), "none"), Actions(Discrete(count))
+    return World(task, *spaces, dynamics, scoring=ranges.of_table(dynamics))
 
 
-def _gym(config: GymConfig) -> World:
-    with gym.make(config) as env:
-        mdp = gym.as_mdp(env, config.legal_actions) if config.compiled else None
-        if mdp:
-            world = _finite(mdp)
-        else:
-            picture = spaces.picture(env.observation_space)
-            features = _slots(picture) if picture else tuple(spaces.features(env.observation_space))
-            task = Task(int(env.action_space.n), features, config.legal_actions, picture)  # type: ignore[attr-defined]
-            world = World(task, make=functools.partial(gym.make, config))
-        if config.legal_actions and "action_mask" not in gym.first_info(env, config):
-            raise UserError(f"env.legal_actions needs {config.id} to give info['action_mask'].")
-        registered = gym.registration(env)
-    limit = config.kwargs.get("max_episode_steps", registered.max_episode_steps)
-    if not isinstance(limit, int | float | None):
-        raise UserError(f"env.kwargs.max_episode_steps={limit} should be a number.")
-    task = replace(world.task, time_limit=int(limit) if limit and limit >= 1 else None)
-    is_gymnasiums = str(registered.entry_point).startswith("gymnasium.")
+def _gym(config: GymConfig, is_tabular: bool) -> World:
+    spec = gym.specification(config)
+    with isolation.process_kept():
+        made, is_drawn = isolation.construct(functools.partial(gym.as_written, config))
+        env, normalises = wrappers.without_normalisers(made)
+        with contextlib.suppress(Exception):  # training reports it, if it happens there too
+            env.close()
+    # A table that is drawn at random is another for each seed.
+    can_compile = config.compiled and not (is_drawn or config.info_keys)
+    if dynamics := can_compile and ports.compiled_form(env, config.legal_actions):
+        world = _compiled(dynamics)
+    else:
+        layout, actions = Layout(env.observation_space, config.pictures), Actions(env.action_space)
+        if is_tabular and layout.picture and min(layout.picture[1:3]) < LARGE_PICTURE:
+            layout = Layout(env.observation_space, "none")  # a table can tell small grids apart
+        features = _slots(layout.picture) + layout.features
+        task = Task(actions.count, features, config.legal_actions, layout.picture)
+        world = World(task, layout, actions, make=functools.partial(gym.make, config))
+    is_gymnasiums = str(spec.entry_point).startswith("gymnasium.") and not config.wrappers
     keeps_rewards = is_gymnasiums and not any("reward" in name for name in config.kwargs)
-    scoring = ranges.KNOWN.get(registered.name) if keeps_rewards else None
-    scoring = (scoring or world.scoring)._replace(
-        threshold=registered.reward_threshold, threshold_limit=registered.max_episode_steps
+    scoring = (keeps_rewards and ranges.KNOWN.get(spec.name)) or world.scoring
+    return replace(
+        world,
+        task=replace(world.task, time_limit=gym.time_limit(config)),
+        scoring=scoring._replace(
+            threshold=spec.reward_threshold, threshold_limit=spec.max_episode_steps
+        ),
+        is_episodic=not isolation.foreign_modules(env),
+        normalises=tuple(normalises),
+        info_keys=(*config.info_keys, *(["is_success"] if config.success.is_success else [])),
     )
-    return replace(world, task=task, scoring=scoring)
 
 
-def _slots(picture: Picture) -> tuple[Feature, ...]:
-    return (Feature(0, 0),) * picture.stack
+def _slots(picture: Picture | None) -> tuple[Feature, ...]:
+    return (Feature(0, 0),) * picture.stack if picture else ()
 
 
 def atari_module() -> Any:
@@ -129,15 +152,18 @@ def atari_module() -> Any:
         raise UserError(
             "env=atari needs the extra seedsweep[atari]. In a checkout: pip install -e '.[atari]'"
         )
-    return importlib.import_module("seedsweep.envs.atari")
+    from seedsweep.envs import atari
+
+    return atari
 
 
 def _atari(config: AtariConfig) -> World:
-    make = functools.partial(atari_module().AtariEnv, config)
-    picture = Picture(config.frame_stack, config.screen_size, config.screen_size, 1)
+    make, size = functools.partial(atari_module().AtariEnv, config), config.screen_size
+    picture, actions = Picture(config.frame_stack, size, size, 1), Actions(make().action_space)
     limit = -(-config.max_frames // config.frame_skip)
-    task = Task(len(make().actions), _slots(picture), picture=picture, time_limit=limit)
+    task = Task(actions.count, _slots(picture), picture=picture, time_limit=limit)
     scores = reference_scores(config.game)
     threshold = scores[0] + ATARI_SUCCESS * (scores[1] - scores[0]) if scores else None
     scoring = ranges.KNOWN.get(config.game, UNSCORED)._replace(threshold=threshold)
-    return World(task, make=make, scoring=scoring)
+    layout = Layout(Box(0, 255, (size, size), np.uint8), "large")
+    return World(task, layout, actions, make=make, scoring=scoring)

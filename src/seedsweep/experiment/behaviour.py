@@ -57,7 +57,7 @@ def write_gif(root: Path, variant: Variant, seed: int) -> Path:
     trainer = _loaded(root, variant, seed)
     episode = next(trainer.evaluator.trajectories(1))
     trainer.close()
-    drawn = drawing.frames(variant.config.eval_env, *episode[:2], episode.reset_seed)
+    drawn = drawing.frames(variant.config.eval_env, episode, key(seed, Purpose.LAYOUT))
     first, *rest = itertools.islice(drawn, MOST_FRAMES)
     duration = SLOW_MS if isinstance(trainer.eval_world.dynamics, Mdp) else QUICK_MS
     path = root / f"{file_name(f'{variant.env}-{variant.name}')}-{variant.key[:6]}-seed{seed}.gif"

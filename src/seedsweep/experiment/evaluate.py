@@ -5,7 +5,9 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from seedsweep import usercode
 from seedsweep.config.experiment import Experiment, Variant
+from seedsweep.envs import isolation
 from seedsweep.errors import SeedFailed, UserError
 from seedsweep.experiment import behaviour
 from seedsweep.experiment.describe import record
@@ -69,8 +71,12 @@ def _evaluate_seed(job: Job, saved: SeedFolder, format: int) -> None:
     if trained.status != "finished" or job.folder.result().status == "finished":
         return
     prepare_torch(job.variant.config.threads)
+    usercode.reload(job.variant.sources)
     trainer, last = Trainer(without_replay(job.variant.config), job.seed), trained.evaluations[-1]
-    with contextlib.closing(Recorder(job, trainer, time.monotonic())) as recorder:
+    with (
+        isolation.process_kept(),
+        contextlib.closing(Recorder(job, trainer, time.monotonic())) as recorder,
+    ):
         snapshots.restore_policy(trainer.agent, saved, format)
         trainer.loop.clock["steps"], trainer.loop.clock["updates"] = (
             last["env_steps"],

@@ -30,7 +30,7 @@ def idle_keys(config: Config, world: World) -> dict[str, str]:
     if not isinstance(algo, NeuralConfig) and config.device == "cuda":
         found["device"] = f"for {algo.name}, which has no network"
     if isinstance(config.env, GymConfig) and config.env.compiled and world.make:
-        found["env.compiled"] = f"on {config.env.id}, which has no table to compile"
+        found["env.compiled"] = f"on {config.env.id}, which has no compiled form"
     return found
 
 
@@ -83,6 +83,11 @@ def _network(algo: NeuralConfig, world: World) -> Reasons:
         yield "hidden activation layer_norm", "on your own algo.network"
     elif not algo.hidden:
         yield "activation layer_norm", "with no hidden layer"
+    slots = world.task.picture.stack if world.task.picture else 0
+    if all(feature.categories for feature in world.task.features[slots:]):
+        yield "normalise_observations", "where observations are discrete, or are pictures"
+    if algo.normalise_observations:
+        yield "scale_inputs", "with algo.normalise_observations=true"
     if not any(feature.is_bounded and not feature.categories for feature in world.task.features):
         yield "scale_inputs", "where no continuous feature has finite bounds"
 

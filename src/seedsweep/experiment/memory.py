@@ -56,7 +56,8 @@ def _network(algo: NeuralConfig, task: Task, kept: int) -> float:
     inputs, convolved = task.input_shape[0], 0
     if task.picture:
         channels, height, width = task.input_shape
-        inputs, convolved = height * width // 2, height * width * (channels + 4)
+        maps, patches = (0.5, 4) if task.picture.is_large else (16, 9 * channels + 16)
+        inputs, convolved = int(height * width * maps), height * width * (channels + patches)
     widths = [inputs, *algo.hidden, task.actions]
     towers = 2 if algo.value_head else 1
     parameters = towers * sum((a + 16) * (b + 16) for a, b in pairwise(widths))

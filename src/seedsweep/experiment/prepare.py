@@ -21,6 +21,7 @@ from seedsweep.envs import world as worlds
 from seedsweep.envs.mdp import Mdp
 from seedsweep.envs.world import World
 from seedsweep.errors import UserError
+from seedsweep.experiment import trial
 from seedsweep.experiment.idle_keys import idle_keys
 from seedsweep.experiment.sources import sources
 from seedsweep.store import provenance
@@ -37,12 +38,14 @@ def prepare(
         game = worlds.atari_module().game_id(config.env.game)
         name = game if name == config.env.game else name
         config = _changed(config, {"env": {"game": game}})
-    world = worlds.build(config.env, config.algo)
     if isinstance(config.env, GymConfig):
         module, colon, typed = config.env.id.rpartition(":")
-        name = gym.registered(typed) if name == typed else name
-        config = _changed(config, {"env": {"id": module + colon + gym.registered(typed)}})
+        registered = gym.specification(config.env).id
+        name = registered if name == typed else name
+        config = _changed(config, {"env": {"id": module + colon + registered}})
+    world = worlds.build(config.env, config.algo)
     evaluated = worlds.build(config.eval_env, config.algo) if config.eval.env else world
+    config = _changed(config, _after_trial(config, world, evaluated, training))
     _check_evaluation(config, world, evaluated)
     config = _changed(config, _other_threshold(config))
     if training or any(key.startswith("eval.") for key in variant.given):  # format 1 allowed any
@@ -55,14 +58,41 @@ def prepare(
     if isinstance(config.algo, NeuralConfig) and config.algo.params:
         from seedsweep.experiment.own_code import unread_params  # needs torch
 
-        trial = _changed(config, _smoke(config, evaluated.task))
-        idle |= unread_params(trial, files)
+        idle |= unread_params(_changed(config, _smoke(config, evaluated.task)), files)
     variant = variant.changed(env=name, config=config, sources=files, code=provenance.digest(files))
     return variant, world, idle
 
 
 def _changed(config: Config, changes: dict[str, Any]) -> Config:
     return Config.model_validate(merged(config.model_dump(), changes))
+
+
+def _after_trial(config: Config, world: World, evaluated: World, training: bool) -> dict[str, Any]:
+    """What playing the environment settles: its rule of success, and what its wrappers ask for."""
+    if not isinstance(config.env, GymConfig):
+        if config.env.success.is_success:
+            raise UserError(
+                "env.success.is_success needs a Gymnasium environment, which gives info."
+            )
+        return {}
+    rule, has_flag = config.env.success, trial.check(config.env, world)
+    if config.eval.env and isinstance(config.eval_env, GymConfig):
+        trial.check(config.eval_env, evaluated)
+    if rule.is_success and not has_flag and not world.make:
+        raise UserError(
+            f"env.success.is_success needs info['is_success'], and {config.env.id} gives none."
+        )
+    changes: dict[str, Any] = {}
+    if rule.is_success is None:
+        has_own_rule = rule.terminated or rule.max_length or isinstance(rule.min_return, float)
+        changes["env"] = {"success": {"is_success": has_flag and not has_own_rule}}
+    if isinstance(config.algo, NeuralConfig) and training:
+        changes["algo"] = dict.fromkeys(world.normalises, True)
+    elif isinstance(config.algo, TabularConfig) and "normalise_observations" in world.normalises:
+        raise UserError(
+            "tabular_q bins raw values: remove NormalizeObservation, and set algo.bounds."
+        )
+    return changes
 
 
 def _smoke(config: Config, task: Task) -> dict[str, Any]:
@@ -127,7 +157,9 @@ def _check_threshold(config: Config, world: World) -> None:
 
 
 def _device(config: Config, task: Task, settings: Settings) -> str:
-    wanted = config.device == "cuda" or (config.device == "auto" and task.picture is not None)
+    wanted = config.device == "cuda" or (
+        config.device == "auto" and task.picture and task.picture.is_large
+    )
     if not (wanted and isinstance(config.algo, NeuralConfig)):
         return "cpu"
     if settings.executor == "slurm":
@@ -177,6 +209,8 @@ def _check_evaluation(config: Config, trained: World, world: World) -> None:
             f"eval.env changes the observations or actions ({', '.join(config.eval.env)}), "
             "so a policy trained without that change cannot act there."
         )
+    if "info_keys" in config.eval.env:
+        raise UserError("Training and evaluation share their columns: set env.info_keys.")
     if "protocol" in config.eval.env or "name" in config.eval.env:
         raise UserError("eval.env changes single keys, such as eval.env.sticky_probability.")
 

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import gymnasium
-
 from seedsweep.config.envs import AtariConfig, EnvConfig, GymConfig
 from seedsweep.config.experiment import Variant
 from seedsweep.config.run import Config
@@ -13,7 +11,6 @@ from seedsweep.envs.world import World
 from seedsweep.errors import UserError
 from seedsweep.store import provenance
 from seedsweep.sweep.processes import new_worker
-from seedsweep.usercode import import_module
 
 
 def sources(config: Config) -> list[str]:
@@ -34,16 +31,15 @@ def _env_modules(env: EnvConfig) -> list[str]:
     if not isinstance(env, GymConfig):
         return []
     module, _, name = env.id.rpartition(":")
-    if module:
-        import_module(module)
-    entry = gymnasium.spec(gym.registered(name)).entry_point
+    entry = gym.specification(env).entry_point
     home = entry.split(":")[0] if isinstance(entry, str) else getattr(entry, "__module__", "")
-    if not module and home.split(".")[0] not in ("gymnasium", "seedsweep"):
+    if not module and home.split(".")[0] not in ("gymnasium", "seedsweep", "minatar", "minigrid"):
         raise UserError(
             f"Workers cannot find {name}, which only this process has registered. "
             f"Register it in a module, and use env.id=that_module:{name}."
         )
-    return [name for name in (module, home) if name]
+    wrappers = [path.partition(":")[0] for path, _ in env.wrapper_arguments]
+    return [name for name in (module, home, *wrappers) if name]
 
 
 def with_behaviour(variants: list[Variant], worlds: list[World], context: Any) -> list[Variant]:

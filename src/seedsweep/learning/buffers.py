@@ -87,7 +87,7 @@ class Batch:
         self._fields: dict[str, Callable[[], Tensor]] = {
             "observations": lambda: setup.encode(now),
             "actions": lambda: table[:, ACTION].long().clamp(min=0),
-            "rewards": lambda: table[:, REWARD].clone(),
+            "rewards": lambda: setup.encode_rewards(table[:, REWARD]),
             "discounts": lambda: table[:, DISCOUNT].clone(),
             "next_observations": lambda: setup.encode(ahead),
             "continues": lambda: table[:, CONTINUES] > 0,

@@ -9,6 +9,7 @@ import torch
 from seedsweep.config.algos import NeuralConfig
 from seedsweep.config.run import Config
 from seedsweep.core.frames import FrameStore
+from seedsweep.core.normaliser import CLIP, new_normaliser
 from seedsweep.core.records import CLOCK
 from seedsweep.core.task import Task, num_envs
 from seedsweep.learning.observations import Encoder
@@ -24,14 +25,25 @@ class Setup:
         self.progress = torch.zeros(())  # the clock's, where a trace can read it
         self.frames = FrameStore(task.picture, self.device) if task.picture else None
         algo = config.algo if isinstance(config.algo, NeuralConfig) else None
-        self.encode = Encoder(task, bool(algo and algo.scale_inputs), self.frames, self.device)
+        self.running_statistics = statistics = new_normaliser(algo, task)
+        scaling, clips = torch.from_numpy(statistics.scaling), len(statistics.moving) > 0
+        is_scaled = clips or (algo and algo.scale_inputs)
+        self.encode = Encoder(task, scaling if is_scaled else None, clips, self.frames, self.device)
+        self.reward_scale, self._scales_rewards = scaling[1, -1], len(statistics.returns) > 0
         causes = {
             "with algo.backend=torch": algo and algo.backend == "torch",
             f"with device={self.device}": self.device != "cpu",
             "with algo.precision=bfloat16": algo and algo.precision != "float32",
-            "on pictures": task.picture,
+            "on large pictures": task.picture and task.picture.is_large,
         }
         self.eager = next((cause for cause, holds in causes.items() if holds), None)
+
+    def encode_rewards(self, rewards: torch.Tensor) -> torch.Tensor:
+        return (
+            (rewards * self.reward_scale).clamp(-CLIP, CLIP)
+            if self._scales_rewards
+            else rewards.clone()
+        )
 
     def trace(self, function: Callable[..., Any], name: str | None = None) -> Traced:
         """The same function, traced where that is faithful and the config allows it."""

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from seedsweep.config.algos import NeuralConfig
 from seedsweep.core.task import Task
+from seedsweep.networks.cnn import Cnn
 from seedsweep.networks.mlp import ActorCritic, Mlp
-from seedsweep.networks.nature import NatureCnn
 from seedsweep.usercode import import_class
 
 
@@ -20,7 +20,7 @@ def build(config: NeuralConfig, task: Task, device: str = "cpu") -> Any:
     if config.network:
         network = import_class(config.network, nn.Module)(task.input_shape, outputs)
     elif task.picture:
-        network = NatureCnn(config, task.input_shape, task.actions)
+        network = Cnn(config, task)
     elif config.value_head == "critic":
         network = ActorCritic(config, task.input_shape[0], task.actions)
     else:

@@ -88,6 +88,8 @@ def latex(text: str) -> str:
 def number(value: float | None, decimals: int | None = None) -> str:
     if value is None or math.isnan(value):
         return ""
+    if abs(value) >= 1e12:
+        return f"{value:.3e}"
     if decimals is None:
         decimals = decimals_for(value)
     return f"{value:z,.{decimals}f}"

@@ -199,11 +199,17 @@ class Results:
         return frame.reindex(columns=list(dict.fromkeys([*EVALUATION_COLUMNS, *frame.columns])))
 
     def write_episodes(self, out: BinaryIO) -> None:
-        parts = (
-            (entry.env, entry.name, seed, SeedFolder(entry.root, entry.saved["key"], seed).rows)
+        parts = [
+            (
+                entry.env,
+                entry.name,
+                seed,
+                SeedFolder(entry.root, entry.saved["key"], seed).rows,
+                entry.config["env"].get("info_keys", []),
+            )
             for entry in self.entries
             for seed in entry.finished
-        )
+        ]
         join_episodes(out, parts)
 
     @cached_property

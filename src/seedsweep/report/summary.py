@@ -106,6 +106,8 @@ def warnings(results: Results) -> Iterator[str]:
             yield f"{entry.name} in {entry.env}: {missed}."
         if keys := ", ".join(entry.saved["at_edge"]):
             yield f"{entry.name} in {entry.env}: the winning {keys} is at the edge of its range."
+        for note in dict.fromkeys(n for result in entry.seeds.values() for n in result.notes):
+            yield f"{entry.name} in {entry.env}: {note}."
         if restarted := sum(result.restarted_episodes for result in entry.seeds.values()):
             yield f"{entry.name} in {entry.env}: {restarted} episodes began anew on resuming."
     for env, group in results.by_env.items():

@@ -21,6 +21,7 @@ class SeedResult:
     failure: str | None = None
     seconds: float = 0.0
     eager: str | None = None  # where and why it ran in eager torch, if it did
+    notes: list[str] = field(default_factory=list)  # faults that cost no results
     restarted_episodes: int = 0  # episodes that a resume could not return to
     evaluations: list[dict[str, Any]] = field(default_factory=list)
     sizes: dict[str, int] = field(default_factory=dict)  # in bytes, of the files beside it

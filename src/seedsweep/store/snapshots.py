@@ -1,5 +1,7 @@
 """One seed's policy, or its whole training state, as named arrays."""
 
+import hashlib
+import uuid
 import zipfile
 from collections.abc import Mapping
 from typing import Any
@@ -10,6 +12,7 @@ from seedsweep import agents, usercode
 from seedsweep.agents import Agent
 from seedsweep.core import generators
 from seedsweep.core.records import Array
+from seedsweep.envs import isolation
 from seedsweep.errors import UserError
 from seedsweep.store import format_1
 from seedsweep.store.folder import FORMAT
@@ -58,9 +61,21 @@ def restore_policy(agent: Agent, folder: SeedFolder, format: int = FORMAT) -> No
     agent.progress.fill_(1)
 
 
+def _digest(env: Any) -> str:
+    """Of an environment's attributes, and those of its classes. A false alarm costs only time."""
+    modules = [module.__name__ for module in isolation.foreign_modules(env) if module]
+    classes = [kind for layer in isolation.layers(env) for kind in type(layer).__mro__]
+    shared = [usercode.variables(kind) for kind in classes if kind.__module__ in modules]
+    try:
+        arrays = state.save([env, shared], "env", strict=False).values()
+    except Exception:
+        return str(uuid.uuid4())
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
+
+
 def _parts(trainer: Trainer) -> list[Any]:
     agent, loop = trainer.agent, trainer.loop.state
-    arrays = [loop.clock, loop.progress, loop.envs, loop.observations]
+    arrays = [loop.clock, loop.progress, loop.envs, loop.states, loop.observations]
     return [agent, arrays, agent.setup.tracer, _own_variables(agent)]
 
 
@@ -71,7 +86,7 @@ def checkpoint(trainer: Trainer) -> dict[str, Array]:
     extras = [trainer.evaluations_done, trainer.generators_before or generators.get_state()]
     saved = state.save(_parts(trainer), AGENT) | state.save(extras, "trainer")
     for number, copy in enumerate(trainer.loop.python_envs.copies):
-        saved |= {f"copy{number}.{name}": array for name, array in copy.save().items()}
+        saved |= {f"copy{number}.{name}": array for name, array in copy.save(_digest).items()}
     if frames := trainer.agent.setup.frames:
         saved |= {name: state.host(block) for name, block in frames.save().items()}
     return saved
@@ -88,7 +103,9 @@ def restore(trainer: Trainer, saved: Mapping[str, Array]) -> int:
     for index, copy in enumerate(copies):
         prefix, env = f"copy{index}.", loop.envs[index]
         own = {name.removeprefix(prefix): saved[name] for name in saved if name.startswith(prefix)}
-        if not copy.restore(own, in_episode=not env["needs_reset"]):
+        in_episode = not env["needs_reset"]
+        if not copy.restore(own, in_episode, _digest) and in_episode:
+            copy.has_unread_info = False
             episodes[index] = env["episode"] + len(copies)
             trainer.agent.buffer.end_episode(index)
     loop.begin_episodes(episodes)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from seedsweep import usercode
 from seedsweep.store import inputs, provenance, snapshots
 from seedsweep.store.folder import file_name
 from seedsweep.store.rows import format_episodes
@@ -33,6 +34,7 @@ class Recorder:
             except Unsavable:  # training again from the start leads to the same place
                 self.folder.discard_checkpoint()
                 self.trainer.close()
+                usercode.reload(job.variant.sources)
                 self.trainer, (self.result, _) = (
                     Trainer(trainer.config, job.seed),
                     self.folder.resume(),
@@ -57,6 +59,7 @@ class Recorder:
             print(f"No checkpoint of seed {self.job.seed}, as {error}.", file=sys.stderr)
 
     def finish(self) -> None:
+        self.result.notes = self.trainer.close()
         self._flush()
         self.folder.finish(self.result, snapshots.policy(self.trainer.agent))
 

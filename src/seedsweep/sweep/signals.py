@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 import signal
 import threading
 import time
@@ -36,3 +37,16 @@ def catching(*numbers: int) -> Iterator[list[int]]:
 
 def _is_under_nohup(number: int) -> bool:
     return signal.Signals(number).name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN
+
+
+def _default_handlers_in_child() -> None:
+    """An environment's own processes must end when it tells them to."""
+    for number in signal.valid_signals():
+        if getattr(signal.getsignal(number), "__module__", "").startswith("seedsweep."):
+            signal.signal(
+                number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL
+            )
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_default_handlers_in_child)

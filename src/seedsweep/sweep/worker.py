@@ -1,5 +1,6 @@
 """What a worker process does with a job."""
 
+import contextlib
 import functools
 import gc
 import os
@@ -10,7 +11,8 @@ from pathlib import Path
 
 import torch
 
-from seedsweep import jit
+from seedsweep import jit, usercode
+from seedsweep.envs import isolation
 from seedsweep.errors import SeedFailed, UserError
 from seedsweep.store import inputs, provenance, snapshots
 from seedsweep.store.work import WorkFolder
@@ -40,14 +42,20 @@ class Worker:
         prepare_torch(job.variant.config.threads)
         if job.variant.runs_other_code:
             inputs.watcher().ignored |= {job.root, jit.CACHE}
+        with isolation.process_kept() if job.variant.runs_other_code else contextlib.nullcontext():
+            return self._train(job, signals)
+
+    def _train(self, job: Job, signals: list[int]) -> bool:
         started = time.monotonic()
         recorder = Recorder(job, self._trainer(job), started)
         try:
             if not self._record(recorder, signals):
                 return False
             recorder.finish()
-            self._spare = recorder.trainer if recorder.trainer.runs_only_our_code else None
+            self._spare = recorder.trainer if recorder.trainer.keeps_no_foreign_state else None
         except SeedFailed as failure:
+            if signals:  # the same signal has ended the environment's own processes
+                return False
             recorder.fail(str(failure))
         finally:
             recorder.close()
@@ -55,13 +63,14 @@ class Worker:
         return True
 
     def _trainer(self, job: Job) -> Trainer:
-        """The last seed's serves again where all its state is ours, and so is known to be reset."""
+        """The last seed's serves again where all of its state is known, and so can be reset."""
         spare, self._spare = self._spare, None
         if spare and spare.config == job.variant.config:
             snapshots.reuse(spare, job.seed)
             return spare
         del spare
         gc.collect()  # the last agent is full of cycles, and its replay may fill the memory
+        usercode.reload(job.variant.sources)
         return Trainer(job.variant.config, job.seed)
 
     def _record(self, recorder: Recorder, signals: list[int]) -> bool:

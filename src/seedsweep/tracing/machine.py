@@ -104,6 +104,25 @@ def _one_by_one(kind: Any, builder: Any, size: list[Any], out: Matrix, source: M
             builder.store(value, out.at(row, column).start)
 
 
+def _take(
+    kind: Any, builder: Any, size: list[Any], out: Matrix, source: Matrix, index: Matrix
+) -> None:
+    """out[row] = source[index[row]], where the source has `depth` rows. Past them lies NaN."""
+    source.start = builder.bitcast(source.start, kind.as_pointer())
+    for row in loop(builder, size[0]):
+        at = builder.fptosi(builder.load(index.at(row, 0).start), INT64)
+        at = builder.select(builder.icmp_signed("<", at, INT64(0)), builder.add(at, size[2]), at)
+        exists = builder.icmp_unsigned("<", at, size[2])
+        at, scale = (
+            builder.select(exists, at, INT64(0)),
+            builder.select(exists, *map(FLOATS.element, (1, math.nan))),
+        )
+        for column in loop(builder, size[1]):
+            value = builder.load(source.at(at, column).start)
+            value = builder.uitofp(value, FLOATS.element) if kind != FLOATS.element else value
+            builder.store(builder.fmul(value, scale), out.at(row, column).start)
+
+
 # Each instruction's number of operands, and what emits it.
 _EMITTERS: dict[str, tuple[int, Callable[..., None]]] = {
     **{
@@ -120,6 +139,8 @@ _EMITTERS: dict[str, tuple[int, Callable[..., None]]] = {
     },
     "dot": (4, _dot),
     "transpose": (2, _transpose),
+    "take torch.float32": (3, functools.partial(_take, FLOATS.element)),
+    "take torch.uint8": (3, functools.partial(_take, ir.IntType(8))),
     "from torch.float32": (2, functools.partial(_one_by_one, FLOATS.element)),
     "from torch.int64": (2, functools.partial(_one_by_one, INT64)),
     "from torch.bool": (2, functools.partial(_one_by_one, ir.IntType(8))),

@@ -98,6 +98,7 @@ class Program:
                 merged[-1] = merged[-1][0] * size, merged[-1][1]
             else:
                 merged.append((size, strides))
+        merged[1:] = sorted(merged[1:], key=lambda dim: (1 not in dim[1], -dim[0]))  # rows first
         merged += [(1, [1] * len(tensors))] * (2 - len(merged))
         shape, layouts = zip(*reversed(merged), strict=True)
         if math.prod(shape[:-2]) > MOST_PLANES:
@@ -138,7 +139,9 @@ class Program:
         try:
             return tensor.view(shape)
         except RuntimeError:
-            return self.copy(self.new([tensor.numel()]).view(tensor.shape), tensor).view(shape)
+            if (key := ("in order", place(tensor))) not in self.known:
+                self.known[key] = self.copy(self.new([tensor.numel()]).view(tensor.shape), tensor)
+            return self.known[key].view(shape)
 
     def _apply(self, name: str, out: Tensor, *inputs: Tensor) -> None:
         """Write a formula's result to `out`."""
@@ -221,6 +224,13 @@ class Program:
         out = self.new([len(a), 1], 0)
         start = (self.constant(0) if start is None else start).expand(out.shape)
         self.emit("dot", (len(a), a.shape[1], 0), out, a, b, start)
+        return out
+
+    def take(self, source: Tensor, index: Tensor) -> Tensor:
+        """The rows that the index names."""
+        rows, index = self.reshape(source, [len(source), -1]), self.reshape(index, [-1, 1])
+        out = self.new([len(index), rows.shape[1]])
+        self.emit(f"take {source.dtype}", (*out.shape, len(rows)), out, rows, index)  # type: ignore[arg-type]
         return out
 
     def reduce(self, name: str, tensor: Tensor, dims: Sequence[int] | None) -> Tensor:

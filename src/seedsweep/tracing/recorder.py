@@ -17,7 +17,7 @@ from seedsweep.tracing import linker, rules
 from seedsweep.tracing.formulas import FORMULAS, STEPS
 from seedsweep.tracing.program import Program, place, storage
 
-DTYPES = torch.float32, torch.int64, torch.bool  # all are held as float32
+DTYPES = torch.float32, torch.int64, torch.bool, torch.uint8  # all are held as float32
 FILLED = {
     f"{before}{name}{after}"
     for name in ("empty", "zeros", "ones", "full")
@@ -120,7 +120,7 @@ class Recorder(TorchDispatchMode):
             return self._bind(results, shadow)
         stand_ins = self._under_this_mode(rules.find(op), args, kwargs)
         for result, stand_in in zip(_several(results), _several(stand_ins), strict=True):
-            if result is not None and result.numel() and not self.refusal:
+            if result is not None and stand_in is not None and result.numel() and not self.refusal:
                 self._bind(result, self._value(stand_in))
         return results
 
@@ -131,6 +131,13 @@ class Recorder(TorchDispatchMode):
             return program.constant(value).expand(result.shape)
         if name in CONSTANT:
             return program.constants.setdefault(len(program.constants), result.float().clone())
+        if name == "index" and len(args[1]) == 1 and args[1][0].dtype == torch.int64:
+            is_stored_bytes = args[0].dtype == torch.uint8 and not self.made(args[0])
+            self.outside.append(args[0])
+            source = args[0] if is_stored_bytes else self.shadow(args[0])
+            return program.take(source, self.shadow(args[1][0]))
+        if getattr(result, "dtype", None) == torch.uint8 and name != "clone":
+            raise NotImplementedError("it does arithmetic on bytes")
         if name in FORMULAS and plain and len(args) == FORMULAS[name].__code__.co_argcount:
             return program.map(name, *map(self.shadow, args))
         if name in ("clone", "_to_copy"):

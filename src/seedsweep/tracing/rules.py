@@ -122,7 +122,12 @@ def _index_put(
     if len(indices) == 1 and indices[0].dtype == torch.bool and not accumulate:  # x[mask] = value
         assert values.numel() == 1 and indices[0].shape == x.shape
         return where(indices[0], values, x)
-    assert accumulate  # as in the backward pass of x[rows, columns]
+    assert accumulate  # as in the backward pass of x[rows] or x[rows, columns]
+    if len(indices) == 1:
+        rows = where(indices[0] < 0, indices[0] + len(x), indices[0]).flatten()
+        return x + (
+            (torch.arange(len(x))[:, None] == rows).float() @ values.reshape(len(rows), -1)
+        ).view(x.shape)
     return x + where(_picked(x, indices), values[:, None], 0).sum(0).view(x.shape)
 
 
@@ -133,6 +138,57 @@ def _slice_backward(
     start, end, _ = slice(start, end).indices(shape[dim])
     before, _, after = gradient.new_zeros(shape).split([start, end - start, shape[dim] - end], dim)
     return torch.cat([before, gradient, after], dim)
+
+
+def _pad(x: Tensor, widths: list[int], value: float = 0) -> Tensor:
+    for back, (before, after) in enumerate(zip(widths[::2], widths[1::2], strict=True)):
+        dim = x.ndim - 1 - back
+        if before or after:
+            zeros = x.new_full([*x.shape[:dim], before + after, *x.shape[dim + 1 :]], value)
+            x = torch.cat([zeros.narrow(dim, 0, before), x, zeros.narrow(dim, before, after)], dim)
+    return x
+
+
+def _flip(x: Tensor, dims: list[int]) -> Tensor:
+    return functools.reduce(lambda x, dim: torch.cat(x.split(1, dim)[::-1], dim), dims, x)
+
+
+def _patches(x: Tensor, kernel: Any, stride: list[int], padding: list[int]) -> Tensor:
+    """[channels, kernel height, kernel width, height, width, batch]."""
+    x = _pad(x, [padding[-1]] * 2 + [padding[0]] * 2)
+    return (
+        x.unfold(2, kernel[0], stride[0]).unfold(3, kernel[1], stride[-1]).permute(1, 4, 5, 2, 3, 0)
+    )
+
+
+def _convolution(
+    x: Tensor, weight: Tensor, bias: Any, stride: Any, padding: Any, *rest: Any
+) -> Tensor:
+    """As one product of the filters with all the patches."""
+    dilation, transposed, _, groups = rest
+    assert x.ndim == 4 and set(dilation) == {1} and not transposed and groups == 1
+    patches, filters = _patches(x, weight.shape[2:], stride, padding), weight.flatten(1)
+    columns = patches.reshape(filters.shape[1], -1)
+    out = filters @ columns if bias is None else torch.addmm(bias[:, None], filters, columns)
+    return out.view(len(weight), *patches.shape[3:]).permute(3, 0, 1, 2)
+
+
+def _convolution_backward(
+    gradient: Tensor, x: Tensor, weight: Tensor, _: Any, stride: Any, padding: Any, *rest: Any
+) -> Any:
+    *settings, wanted = rest
+    columns = _patches(x, weight.shape[2:], stride, padding).reshape(weight[0].numel(), -1)
+    rows, below = gradient.permute(1, 2, 3, 0).reshape(len(weight), -1), None
+    if wanted[0]:
+        assert set(stride) == {1}
+        margins = [
+            size - 1 - pad
+            for size, pad in zip(weight.shape[2:], [*padding, *padding], strict=False)
+        ]
+        below = _convolution(
+            gradient, _flip(weight, [2, 3]).transpose(0, 1), None, stride, margins, *settings
+        )
+    return below, (rows @ columns.T).view(weight.shape), rows.sum(1)
 
 
 def _mean(x: Tensor, dims: Any = None, keepdim: bool = False, dtype: Any = None) -> Tensor:
@@ -279,7 +335,14 @@ RULES: dict[str, Any] = {
     "scatter": _scatter,
     "scatter_add": functools.partial(_scatter, add=True),
     "index": lambda x, indices: where(_picked(x, indices), x.flatten(), 0).sum(1),
-    **dict.fromkeys(["index_put", "_index_put_impl_"], _index_put),
+    **dict.fromkeys(["index_put", "_unsafe_index_put", "_index_put_impl_"], _index_put),
+    "index_select": lambda x, dim, index: x.movedim(dim, 0)[index].movedim(0, dim),
+    "embedding": lambda weight, index, *_: weight[index],
+    "remainder": lambda a, b: a - b * (a / b).floor(),
+    "constant_pad_nd": _pad,
+    "flip": _flip,
+    "convolution": _convolution,
+    "convolution_backward": _convolution_backward,
     "slice_backward": _slice_backward,
     "select_backward": lambda g, shape, dim, at: where(
         _positions(g.new_empty(shape), dim) == at % shape[dim], g.unsqueeze(dim), 0

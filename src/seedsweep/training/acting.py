@@ -27,7 +27,7 @@ class TracedPolicy(NamedTuple):
     def act(self, envs: Array, observations: Array) -> bool:
         """Work out every copy's preferences, or say that Python must."""
         if self.trace[0]:
-            call(self.machine, self.trace[0])
+            call(self.machine, (self.trace[0],))
         return bool(self.trace[0])
 
     def learn(self, clock: Record, env: Record, step: Any) -> None:
@@ -69,7 +69,7 @@ class Actor:
 
         @torch.no_grad()
         def values(rows: Any = slice(None)) -> Tensor:
-            return agent.values(encoded(rows)).flatten().clone()
+            return agent.values(encoded(rows)).flatten() / setup.reward_scale
 
         self._act, self._values = setup.trace(act), setup.trace(values)
         self._expected_writes = set(map(storage, (outputs, next_observations, TRACE_STREAM)))

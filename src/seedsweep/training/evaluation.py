@@ -19,6 +19,7 @@ COMPILED_COPIES, PYTHON_COPIES = 16, 5  # episodes played side by side
 
 class Trajectory(NamedTuple):
     observations: Array  # one more than there are steps
+    states: Array  # as many, of a compiled environment
     actions: Array
     rewards: Array
     reset_seed: int | None  # for an environment that Python steps
@@ -39,7 +40,9 @@ class Evaluator:
         self._starts = (
             len(mdp.starts) if config.eval.starts == "all" and isinstance(mdp, Mdp) else 0
         )
-        copies = PYTHON_COPIES if world.make else COMPILED_COPIES
+        # Where episodes may follow on from each other, one new copy plays them all in turn.
+        self._is_episodic = world.is_episodic
+        copies = COMPILED_COPIES if world.dynamics else PYTHON_COPIES if world.is_episodic else 1
         self.loop = Loop(agent, world, copies, evaluation_cut(config, world.task), protocol(config))
 
     def _waves(self, episodes: int) -> Iterator[int]:
@@ -53,10 +56,12 @@ class Evaluator:
             loop.begin_episodes(numbers)
             loop.reset()
             yield min(len(loop.envs), count - first)
+        if not self._is_episodic:
+            loop.python_envs.close()
 
-    def evaluate(self, episodes: int) -> Generator[None, None, tuple[Array, list[float]]]:
-        """The episodes, and the agent's value of each start. It yields, so it can be stopped."""
-        parts, values = [], []
+    def evaluate(self, episodes: int) -> Generator[None, None, tuple[Array, Array, list[float]]]:
+        """The episodes, their infos, and each start's value. It yields, so it can be stopped."""
+        parts, infos, values = [], [], []
         self.loop.actor.renew()
         for count in self._waves(episodes):
             values += self.loop.actor.values().tolist()
@@ -64,23 +69,24 @@ class Evaluator:
                 yield
             log = self.loop.state.log[:count]
             parts.append(log[np.argsort(log["env_index"])])
+            infos.append(self.loop.python_envs.take_infos(parts[-1]))
         records = np.concatenate(parts, dtype=EPISODE)
         records["episode"] = np.arange(len(records))
-        return records, values
+        return records, np.concatenate(infos), values
 
     def trajectories(self, episodes: int) -> Iterator[Trajectory]:
         """The same episodes, step by step."""
         loop, state = self.loop, self.loop.state
         for count in self._waves(episodes):
-            seen, steps = [state.observations.copy()], []
+            seen, states, steps = [state.observations.copy()], [state.states.copy()], []
             while loop.play(rounds=1):
                 seen.append(state.next_observations.copy())
+                states.append(state.states.copy())
                 steps.append(loop.envs.copy())
-            observations, records = np.array(seen), np.array(steps)
+            paths, records = (np.array(seen), np.array(states)), np.array(steps)
             for entry in np.sort(state.log[:count], order="env_index"):
                 index, length = entry["env_index"], entry["length"]
-                seed = loop.python_envs.copies[index].seed if loop.python_envs.copies else None
+                seed = loop.python_envs.copies[index].seeds[-1] if loop.python_envs.copies else None
                 own = records[:length, index]
-                yield Trajectory(
-                    observations[: length + 1, index], own["action"], own["reward"], seed
-                )
+                observations, visited = (path[: length + 1, index] for path in paths)
+                yield Trajectory(observations, visited, own["action"], own["reward"], seed)

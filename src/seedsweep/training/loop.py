@@ -14,15 +14,18 @@ import torch
 
 from seedsweep.agents import Agent
 from seedsweep.core.exploration import Exploration
+from seedsweep.core.normaliser import Normaliser
 from seedsweep.core.records import CLOCK, ENV, EPISODE, Array, Record
 from seedsweep.core.streams import Purpose, branch, key
+from seedsweep.envs.compiled import CompiledEnv, simulator
 from seedsweep.envs.python_envs import PythonEnvs, SteppedInPython
 from seedsweep.envs.world import World
+from seedsweep.errors import SeedFailed
 from seedsweep.jit import bind, inline, kernel
 from seedsweep.learning.buffers import Ring, Transition, copy_into
 from seedsweep.training.acting import Actor
 
-PAUSE, RESET, ACT, STEP, LEARN = range(5)  # requests, in the order of a round
+PAUSE, RESET, ACT, STEP, LEARN, FAIL = range(6)  # requests, in the order of a round
 LOG_ROOM = 4096  # episodes between collections
 MOST_ROUNDS, MOST_SECONDS = 20_000, 0.05  # between pauses, so that a request to stop is seen soon
 
@@ -31,6 +34,7 @@ class State(NamedTuple):
     clock: Array
     progress: Array  # clock.progress again, as a float32 that traces can read
     envs: Array  # [copies]
+    states: Array  # [copies, size], of a compiled environment
     observations: Array  # [copies, width]
     next_observations: Array  # the same, after the step and before any reset
     log: Array  # episodes that Python has yet to collect
@@ -74,6 +78,7 @@ class Loop:
             clock=setup.clock if training else np.zeros(1, CLOCK),
             progress=setup.progress.view(1).numpy() if training else np.zeros(1, np.float32),
             envs=np.zeros(copies, ENV),
+            states=np.zeros((copies, len(getattr(world.dynamics, "state", [0])))),
             observations=now.numpy(),
             next_observations=ahead.numpy(),
             log=np.zeros(copies + LOG_ROOM if training else copies, EPISODE),
@@ -94,21 +99,27 @@ class Loop:
             truncation_is_terminal=getattr(algo, "truncation_is_terminal", False),
         )
         self.actor = Actor(agent, now, ahead, self.envs, training)
-        self.python_envs = PythonEnvs(world, state, purpose, setup.frames, ring.rows.shape[1])
+        self.python_envs = PythonEnvs(
+            world, state, setup.seed, purpose, setup.frames, ring.rows.shape[1]
+        )
         self._handlers: dict[int, Callable[[], None]] = {
             RESET: self.python_envs.reset,
             ACT: self.actor.act,
             STEP: self.python_envs.step,
             LEARN: agent.learn,
+            FAIL: self._fail,
         }
-        self._dynamics = world.dynamics or SteppedInPython()
+        dynamics = (
+            simulator(world.dynamics) if isinstance(world.dynamics, CompiledEnv) else world.dynamics
+        )
+        self._dynamics = dynamics or SteppedInPython()
         self._agent, self._ring = agent, ring
         self._bind()
         self.start(setup.seed)
 
     def _bind(self) -> None:
-        parts = self.state, self.settings, self._ring, self.actor.policy, self._dynamics
-        self._advance = bind(advance, *parts)
+        parts = self.state, self.settings, self._ring, self._agent.setup.running_statistics
+        self._advance = bind(advance, *parts, self.actor.policy, self._dynamics)
 
     def _follow_the_agent(self) -> None:
         """Users' code may have changed what the compiled loop was given."""
@@ -116,6 +127,15 @@ class Loop:
         if self.settings.training and self._agent.exploration != self.settings.exploration:
             self.settings = self.settings._replace(exploration=self._agent.exploration)
             self._bind()
+
+    def _fail(self) -> None:
+        rows = np.stack([self.state.observations, self.state.next_observations])
+        after, index, feature = np.argwhere(~np.isfinite(rows))[0]
+        raise SeedFailed(
+            f"at step {self.envs['length'][index] + after} of an episode, "
+            f"and step {self._agent.steps} of training, "
+            f"feature {feature} of the observation was {rows[after, index, feature]}"
+        )
 
     def start(self, seed: int) -> None:
         for array in self.state:
@@ -157,7 +177,9 @@ class Loop:
 
 
 @kernel
-def advance(state: State, settings: Settings, ring: Ring, policy: Any, dynamics: Any) -> int:
+def advance(
+    state: State, settings: Settings, ring: Ring, normaliser: Normaliser, policy: Any, dynamics: Any
+) -> int:
     """Play until Python is needed. `clock.phase` is the last part of the round that is done."""
     clock, envs = state.clock[0], state.envs
     while True:
@@ -177,6 +199,11 @@ def advance(state: State, settings: Settings, ring: Ring, policy: Any, dynamics:
                 return RESET
         if clock.phase == RESET:
             clock.phase = ACT
+            if not _is_finite(state.observations):
+                return FAIL
+            for index in range(len(envs) if settings.training else 0):
+                if envs[index].active:
+                    normaliser.see_observation(state.observations[index])
             if not policy.act(envs, state.observations):
                 return ACT
         if clock.phase == ACT:
@@ -184,10 +211,12 @@ def advance(state: State, settings: Settings, ring: Ring, policy: Any, dynamics:
             if not _step(state, settings, policy, dynamics):
                 return STEP
         clock.phase = PAUSE
+        if not _is_finite(state.next_observations):
+            return FAIL
         clock.steps += _count_active(envs)
         for index in range(len(envs)):
             if envs[index].active:
-                _record(state, settings, ring, policy, index)
+                _record(state, settings, ring, normaliser, policy, index)
         clock.progress = (clock.episodes if settings.by_episodes else clock.steps) / settings.budget
         state.progress[0] = clock.progress
 
@@ -198,6 +227,14 @@ def _count_active(envs: Array) -> int:
     for index in range(len(envs)):
         count += envs[index].active
     return count
+
+
+@inline
+def _is_finite(rows: Array) -> bool:
+    faults = 0
+    for value in rows.flat:
+        faults += value - value != 0
+    return faults == 0
 
 
 @inline
@@ -217,7 +254,7 @@ def reset(state: State, dynamics: Any) -> bool:
     for index in range(len(state.envs)):
         env = state.envs[index]
         if env.active and env.needs_reset:
-            dynamics.reset(env, state.observations[index])
+            dynamics.reset(env, state.states[index], state.observations[index])
             env.needs_reset = dynamics.is_in_python()
             done = not env.needs_reset
     return done
@@ -232,12 +269,14 @@ def _step(state: State, settings: Settings, policy: Any, dynamics: Any) -> bool:
             preferences = policy.preferences[index]
             legal = observation[settings.features + settings.memory :]
             env.action = settings.exploration.pick(preferences, legal, state.clock[0], env)
-            dynamics.step(env, state.next_observations[index])
+            dynamics.step(env, state.states[index], state.next_observations[index])
     return not dynamics.is_in_python()
 
 
 @inline
-def _record(state: State, settings: Settings, ring: Ring, policy: Any, index: int) -> None:
+def _record(
+    state: State, settings: Settings, ring: Ring, normaliser: Normaliser, policy: Any, index: int
+) -> None:
     clock, env = state.clock[0], state.envs[index]
     observation, next_observation = state.observations[index], state.next_observations[index]
     reward = min(max(env.reward, -1.0), 1.0) if settings.clip_rewards else env.reward
@@ -255,6 +294,7 @@ def _record(state: State, settings: Settings, ring: Ring, policy: Any, index: in
         ended = terminal or done
         step = Transition(observation, env.action, reward, next_observation, terminal, ended)
         ring.add(index, step)
+        normaliser.see_reward(index, reward, done)
         policy.learn(clock, env, step)  # only a table learns from each step
     env.active = ring.wants_more(index, done)
     if not done:

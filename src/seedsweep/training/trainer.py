@@ -25,13 +25,14 @@ class Episodes(NamedTuple):
     phase: str
     records: Array
     success: Array | None
+    infos: Array  # a column for each of `env.info_keys`
 
 
 # A dict is a row of evaluations.csv. None marks a moment at which a checkpoint may be taken.
 Event = Episodes | dict[str, Any] | None
 
 
-def _episodes(phase: str, records: Array, rule: SuccessRule) -> Episodes:
+def _episodes(phase: str, records: Array, infos: Array, rule: SuccessRule) -> Episodes:
     if not np.isfinite(records["episode_return"]).all():
         raise SeedFailed("a reward was not finite")
     met = (records["terminated"] | (not rule.terminated)) & (
@@ -39,7 +40,9 @@ def _episodes(phase: str, records: Array, rule: SuccessRule) -> Episodes:
     )
     if rule.min_return is not None:
         met &= records["episode_return"] >= rule.min_return
-    return Episodes(phase, records, met if rule.is_set else None)
+    if rule.is_success:
+        met, infos = met & (infos[:, -1] > 0), infos[:, :-1]
+    return Episodes(phase, records, met if rule.is_set else None, infos)
 
 
 class Trainer:
@@ -57,7 +60,7 @@ class Trainer:
         self._train_rule = world.success_rule(config.env.success, limit)
         eval_limit = self.evaluator.loop.settings.max_episode_steps
         self._eval_rule = self.eval_world.success_rule(eval_env.success, eval_limit)
-        self.runs_only_our_code = not (config.own_modules or world.make or self.eval_world.make)
+        self.keeps_no_foreign_state = not (config.own_modules or world.make or self.eval_world.make)
         # As they were when the current evaluation began, if there is one.
         self.generators_before: list[Any] | None = None
         self.agent_before: dict[str, Array] | None = None
@@ -73,7 +76,10 @@ class Trainer:
     def _collect(self) -> Iterator[Event]:
         if logged := self.loop.clock["logged"]:
             self.loop.clock["logged"] = 0
-            yield _episodes("train", self.loop.state.log[:logged].copy(), self._train_rule)
+            records = self.loop.state.log[:logged].copy()
+            yield _episodes(
+                "train", records, self.loop.python_envs.take_infos(records), self._train_rule
+            )
 
     def check_weights(self) -> None:
         learned = [p for part in self.agent.optimisers() for p in part.parameters]
@@ -95,11 +101,11 @@ class Trainer:
             saved = state.save(self.agent, "agent", self.agent.for_training_only(), strict=False)
             self.agent_before = {name: array.copy() for name, array in saved.items()}
         generators.seed(key(self.seed, Purpose.EVAL))
-        records, values = yield from self.evaluator.evaluate(count)
+        records, infos, values = yield from self.evaluator.evaluate(count)
         generators.set_state(self.generators_before)
         self.undo_evaluation()
         self.generators_before, records["env_steps"] = None, clock["steps"]
-        yield (episodes := _episodes("eval", records, self._eval_rule))
+        yield (episodes := _episodes("eval", records, infos, self._eval_rule))
         yield {
             "eval_at": self.grid[self.evaluations_done],
             "env_steps": int(clock["steps"]),
@@ -118,9 +124,11 @@ class Trainer:
             state.load(self.agent, "agent", self.agent_before, strict=False)
         self.agent_before = None
 
-    def close(self) -> None:
+    def close(self) -> list[str]:
+        """Return what went wrong in closing the environments."""
         self.loop.python_envs.close()
         self.evaluator.loop.python_envs.close()
+        return sorted(self.loop.python_envs.notes | self.evaluator.loop.python_envs.notes)
 
 
 def _mean(values: Array) -> float:
