@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -10,6 +11,11 @@ os.environ["PYTHONPATH"] = os.path.dirname(__file__)  # so that workers find the
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def quick_collections():
+    gc.freeze()  # as a worker does, or each seed's collection walks all of torch
 
 
 @pytest.fixture(autouse=True)

@@ -15,7 +15,8 @@ import seedsweep
 from seedsweep.compose.request import load
 from seedsweep.experiment import sources
 from seedsweep.experiment.plan import make_plan
-from seedsweep.store import snapshots
+from seedsweep.report import plots
+from seedsweep.store import inputs, snapshots
 from seedsweep.sweep import local, worker
 from seedsweep.training.trainer import Episodes, Trainer
 
@@ -86,9 +87,14 @@ def _in_this_process(jobs, *_):
         worker.run_job(job)
 
 
-def sweep(overrides, **options):
-    """A whole run with its folder, sparing the seconds that workers take to start."""
-    with mock.patch.object(local, "run_local", _in_this_process):
+def sweep(overrides, figures=False, **options):
+    """A whole run with its folder, sparing the seconds that workers and figures take."""
+    inputs.watcher()._read.clear()  # as in a new worker
+    render = plots.render if figures else lambda *_: []
+    with (
+        mock.patch.object(local, "run_local", _in_this_process),
+        mock.patch.object(plots, "render", render),
+    ):
         return seedsweep.run(*shlex.split(overrides), **options)
 
 

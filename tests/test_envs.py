@@ -33,7 +33,7 @@ def test_cartpole_matches_gymnasium_step_for_step(changes):
         if ours["needs_reset"]:
             loop.reset()
             theirs.reset()
-            theirs.state = ours["state"].copy()
+            theirs.state = loop.state.states[0].copy()
             assert np.abs(theirs.state).max() <= 0.05
         loop.play(rounds=1)
         observation, reward, terminated, *_ = theirs.step(int(ours["action"]))

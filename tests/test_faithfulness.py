@@ -349,3 +349,23 @@ def test_observations_keep_their_mask_as_arguments():
     agent = train(f"{probe('Masked')} env.legal_actions=true {brisk('dqn')} steps=20").trainer.agent
     legal = Tracer()(lambda observations: agent.legal(observations).sum(), "legal")
     assert legal(agent.buffer.sample().observations) == 2 * 16
+
+
+def test_what_happens_once_in_a_process_does_not_decide_on_eager_torch():
+    class Garbage:
+        def __del__(self):
+            time.time()
+
+    def function(x):
+        import colorsys
+
+        torch.nn.functional.softmax(x)  # which warns of its missing dim
+        return x * len([[] for _ in range(10_000)]) * colorsys.ONE_THIRD
+
+    sys.modules.pop("colorsys", None)
+    traced = (tracer := Tracer())(function, "function")
+    with pytest.warns(UserWarning):
+        for _ in range(1000):
+            (garbage := Garbage()).cycle = garbage
+        traced(torch.ones(1))
+    assert not tracer.eager

@@ -95,7 +95,7 @@ def test_variant_names_stay_text_in_every_format():
         "names.yaml",
         yaml.safe_dump({"seeds": 2, "base": base, "variants": variants}, sort_keys=False),
     )
-    results = sweep("experiment=names out=run")
+    results = sweep("experiment=names out=run", figures=True)
     for name in ("episodes", "evaluations", "summary"):
         found = pd.read_csv(f"run/{name}.csv")["variant"].unique().tolist()
         assert found == [*names[:2], "'" + names[2], "'NA", *names[4:]]

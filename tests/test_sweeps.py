@@ -23,7 +23,7 @@ QUICK = "algo=tabular_q episodes=20"
 
 
 def test_the_folder_holds_the_promised_files_and_columns():
-    folder = sweep(f"{QUICK} seeds=[7,3]").path
+    folder = sweep(f"{QUICK} seeds=[7,3]", figures=True).path
     assert folder == Path("outputs/line_world-tabular_q")
     promised = {
         "episodes": "seed phase env_steps episode episode_return episode_length success truncated",

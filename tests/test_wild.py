@@ -4,6 +4,7 @@ import json
 import os
 import signal
 from pathlib import Path
+from unittest import mock
 
 import gymnasium
 import numpy as np
@@ -20,6 +21,7 @@ from seedsweep.envs import acrobot, mountain_car
 from seedsweep.envs.compiled import CompiledEnv
 from seedsweep.errors import SeedFailed
 from seedsweep.experiment.evaluate import evaluate
+from seedsweep.report import plots
 
 LEARN = f"{brisk('dqn')} algo.lr=0.01 algo.gamma=0.5 steps=500 eval.every=500"
 
@@ -31,7 +33,8 @@ def wild(name, **kwargs):
 
 def evaluated_again(results):
     experiment, _ = load_for_evaluation(results.path, [])
-    return evaluate(results.path, experiment, "", False, False)[0]
+    with mock.patch.object(plots, "render", lambda *_: []):
+        return evaluate(results.path, experiment, "", False, False)[0]
 
 
 @pytest.mark.parametrize("quirk", ["array_reward", "tensors", "no_info", "batch_of_one"])
@@ -77,7 +80,7 @@ def test_the_rest_is_refused_before_training(overrides, message):
 @pytest.mark.parametrize(
     ("env", "message"),
     [
-        (wild("Quirky", quirk="nan"), "step 4 of an episode.*feature 1 of the observation was nan"),
+        (wild("Quirky", quirk="gap"), "step 4 of an episode.*feature 1 of the observation was nan"),
         (wild("Quirky", quirk="none_at_end"), "step 4 of an episode, the observation None"),
         (wild("Quirky", quirk="short", after=41), r"step 2 of an episode, .* shape \(1,\)"),
     ],

@@ -60,7 +60,7 @@ QUIRKS = {
     "two_rewards": lambda o, r, d, t, i: (o, [r, r], d, t, i),
     "no_reward": lambda o, r, d, t, i: (o, None, d, t, i),
     "swapped": lambda o, r, d, t, i: (o, d, r + 0.5, t, i),
-    "nan": lambda o, r, d, t, i: (o * [1, np.nan] if d else o, r, d, t, i),
+    "gap": lambda o, r, d, t, i: (o * [1, np.nan] if d else o, r, d, t, i),
     "none_at_end": lambda o, r, d, t, i: (None if d else o, r, d, t, i),
     "huge": lambda o, r, d, t, i: (o, 1e20, d, t, i),
     "flagged": lambda o, r, d, t, i: (o, r, d, t, {"is_success": r > 0, "more": {"last": r}}),

@@ -126,7 +126,8 @@ def simulator(env: CompiledEnv) -> Simulator:
         reset, step = (address_of(function, *examples) for function in kernels)
     except numba.core.errors.NumbaError as error:
         lines = [line for line in str(error).splitlines() if line.strip()]
-        cause = "\n".join(line for line in lines if "Failed in nopython" not in line)[:600]
+        cause = "\n".join(line for line in lines if "Failed in nopython" not in line)
+        cause = cause.partition("\nDuring:")[0][:600]  # the rest is the path through our own code
         raise UserError(f"Numba cannot compile the environment. It says:\n{cause}") from None
     return Simulator(reset, step, values, dynamics.observation_space.shape[0])
 

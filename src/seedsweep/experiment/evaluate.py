@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from seedsweep import usercode
+from seedsweep import jit, usercode
 from seedsweep.config.experiment import Experiment, Variant
 from seedsweep.envs import isolation
 from seedsweep.errors import SeedFailed, UserError
@@ -16,7 +16,7 @@ from seedsweep.experiment.plan import Plan, make_plan
 from seedsweep.experiment.sources import is_edited
 from seedsweep.report.publish import publish
 from seedsweep.report.results import Results
-from seedsweep.store import folder, snapshots
+from seedsweep.store import folder, inputs, snapshots
 from seedsweep.store.seeds import SeedFolder
 from seedsweep.sweep.jobs import Job
 from seedsweep.sweep.recorder import Recorder
@@ -71,6 +71,7 @@ def _evaluate_seed(job: Job, saved: SeedFolder, format: int) -> None:
     if trained.status != "finished" or job.folder.result().status == "finished":
         return
     prepare_torch(job.variant.config.threads)
+    inputs.watcher().ignored |= {job.root.absolute(), jit.CACHE}
     usercode.reload(job.variant.sources)
     trainer, last = Trainer(without_replay(job.variant.config), job.seed), trained.evaluations[-1]
     with (

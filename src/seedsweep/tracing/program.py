@@ -15,7 +15,7 @@ from torch import Tensor
 from seedsweep.tracing.machine import OPCODES, TILE_ROWS, TILE_VECTORS
 from seedsweep.tracing.vectors import LANES
 
-MOST_PLANES = 1024  # instructions for one operation on three or more dimensions
+MOST_PLANES = 4096  # instructions for one operation on three or more dimensions
 
 
 class Operand(NamedTuple):

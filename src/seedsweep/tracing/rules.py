@@ -116,6 +116,13 @@ def _picked(x: Tensor, indices: list[Tensor]) -> Tensor:
     return (rows * x.shape[1] + columns)[:, None] == torch.arange(x.numel())
 
 
+def _index(x: Tensor, indices: list[Tensor]) -> Tensor:
+    """x[:, columns] or x[rows, columns]. The machine itself has x[rows]."""
+    if len(indices) == 2 and indices[0] is None and indices[1].ndim == 1:
+        return x.transpose(0, 1)[indices[1]].transpose(0, 1)
+    return where(_picked(x, indices), x.flatten(), 0).sum(1)
+
+
 def _index_put(
     x: Tensor, indices: list[Tensor], values: Tensor, accumulate: bool = False, *_: Any
 ) -> Tensor:
@@ -123,6 +130,10 @@ def _index_put(
         assert values.numel() == 1 and indices[0].shape == x.shape
         return where(indices[0], values, x)
     assert accumulate  # as in the backward pass of x[rows] or x[rows, columns]
+    if len(indices) == 2 and indices[0] is None:
+        return _index_put(x.transpose(0, 1), indices[1:], values.transpose(0, 1), True).transpose(
+            0, 1
+        )
     if len(indices) == 1:
         rows = where(indices[0] < 0, indices[0] + len(x), indices[0]).flatten()
         return x + (
@@ -143,6 +154,9 @@ def _slice_backward(
 def _pad(x: Tensor, widths: list[int], value: float = 0) -> Tensor:
     for back, (before, after) in enumerate(zip(widths[::2], widths[1::2], strict=True)):
         dim = x.ndim - 1 - back
+        if min(before, after) < 0:  # as in its own backward pass
+            x = x.narrow(dim, max(-before, 0), x.shape[dim] + min(before, 0) + min(after, 0))
+            before, after = max(before, 0), max(after, 0)
         if before or after:
             zeros = x.new_full([*x.shape[:dim], before + after, *x.shape[dim + 1 :]], value)
             x = torch.cat([zeros.narrow(dim, 0, before), x, zeros.narrow(dim, before, after)], dim)
@@ -334,7 +348,7 @@ RULES: dict[str, Any] = {
     "gather": _gather,
     "scatter": _scatter,
     "scatter_add": functools.partial(_scatter, add=True),
-    "index": lambda x, indices: where(_picked(x, indices), x.flatten(), 0).sum(1),
+    "index": _index,
     **dict.fromkeys(["index_put", "_unsafe_index_put", "_index_put_impl_"], _index_put),
     "index_select": lambda x, dim, index: x.movedim(dim, 0)[index].movedim(0, dim),
     "embedding": lambda weight, index, *_: weight[index],

@@ -6,6 +6,7 @@ function must leave those values alone, and the ones that it reads must then sta
 
 import contextlib
 import cProfile
+import gc
 import operator
 import pickle
 import random
@@ -42,6 +43,8 @@ PURE = {
 }
 PURE |= {"sorted", "sum", "__new__"}
 VALUE_READS = {"tolist", "numpy", "data_ptr", "untyped_storage", "__dlpack__", "apply_", "map_"}
+# An import or a warning runs only in a process's first seed, so it must not decide anything.
+ONCE_ONLY = {"_find_and_load", "_showwarnmsg"}
 FROM_LISTS = {"tensor", "as_tensor", "asarray", "new_tensor", "__getitem__", "__setitem__"}
 UNCHANGING: Any = (
     types.NoneType | int | float | str | bytes | range | slice | frozenset | Enum | PurePath
@@ -112,6 +115,7 @@ class Watch(TorchFunctionMode):
         self.objection: str | None = None
         self._names: set[Any] = {None}  # in the code that ran
         self._followed: set[types.CodeType] = set()
+        self._excused = 0
         self._nodes: dict[int, Node] = {}
         self._root = self._note(roots, "an argument")
         self._note(random.random, "Python's generator")
@@ -121,7 +125,10 @@ class Watch(TorchFunctionMode):
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         previous = sys.getprofile()
-        with self:
+        with self, contextlib.ExitStack() as afterwards:
+            if gc.isenabled():  # a collection would run other code's finalisers in our midst
+                gc.disable()
+                afterwards.callback(gc.enable)
             sys.setprofile(self._on_event)
             try:
                 yield
@@ -179,7 +186,11 @@ class Watch(TorchFunctionMode):
 
     def _on_event(self, frame: types.FrameType, event: str, called: Any) -> None:
         code, is_trusted = frame.f_code, _is_trusted(frame.f_globals.get("__name__"))
-        if event == "call" and code not in self._followed:
+        if code.co_name in ONCE_ONLY and event in ("call", "return"):
+            self._excused += 1 if event == "call" else -1
+        elif self._excused:
+            return
+        elif event == "call" and code not in self._followed:
             self._followed.add(code)
             self._names.update(code.co_names, (c for c in code.co_consts if isinstance(c, str)))
             if not is_trusted:
