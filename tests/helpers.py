@@ -1,5 +1,6 @@
 """Ways to train in a test: in this process, through the sweep, or by the command."""
 
+import contextlib
 import shlex
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import numpy as np
 
 import seedsweep
 from seedsweep.compose.request import load
+from seedsweep.envs.fingerprint import fingerprint
 from seedsweep.experiment import sources
 from seedsweep.experiment.plan import make_plan
 from seedsweep.report import plots
@@ -87,14 +89,30 @@ def _in_this_process(jobs, *_):
         worker.run_job(job)
 
 
-def sweep(overrides, figures=False, **options):
-    """A whole run with its folder, sparing the seconds that workers and figures take."""
-    inputs.watcher()._read.clear()  # as in a new worker
-    render = plots.render if figures else lambda *_: []
+def _fingerprints_here(envs, _):
+    found = dict.fromkeys(envs, "")
+    for text, env in envs.items():
+        with contextlib.suppress(Exception):
+            found[text] = fingerprint(env)
+    return found
+
+
+@contextlib.contextmanager
+def in_this_process(figures=False):
+    """Sparing the seconds that workers and figures take."""
+    for seen in (inputs.watcher()._read, inputs.watcher()._hashes):
+        seen.clear()  # as in a new worker
     with (
         mock.patch.object(local, "run_local", _in_this_process),
-        mock.patch.object(plots, "render", render),
+        mock.patch.object(plots, "render", plots.render if figures else lambda *_: []),
+        mock.patch.object(sources, "_fingerprints", _fingerprints_here),
     ):
+        yield
+
+
+def sweep(overrides, figures=False, **options):
+    """A whole run with its folder."""
+    with in_this_process(figures):
         return seedsweep.run(*shlex.split(overrides), **options)
 
 

@@ -366,6 +366,7 @@ def test_what_happens_once_in_a_process_does_not_decide_on_eager_torch():
     traced = (tracer := Tracer())(function, "function")
     with pytest.warns(UserWarning):
         for _ in range(1000):
-            (garbage := Garbage()).cycle = garbage
+            garbage = Garbage()
+            garbage.cycle = garbage
         traced(torch.ones(1))
     assert not tracer.eager

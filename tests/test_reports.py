@@ -121,7 +121,7 @@ def test_a_rerun_is_checked_against_its_reference():
         "seeds: 12\nbase: {episodes: 60}\nvariants:\n  dqn: {}\n  random: {algo: random}\n",
     )
     path = Path("reference/mine.csv")
-    reference.update(sweep("experiment=mine"), path)
+    reference.update(sweep("experiment=mine", figures=True), path)
 
     def verdicts(overrides):
         return [row.verdict for row in reference.check(sweep(f"experiment=mine {overrides}"), path)]

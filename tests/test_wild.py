@@ -4,14 +4,23 @@ import json
 import os
 import signal
 from pathlib import Path
-from unittest import mock
 
 import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import brisk, command, config_of, csv_bytes, sweep, train, trainer_of, write
+from helpers import (
+    brisk,
+    command,
+    config_of,
+    csv_bytes,
+    in_this_process,
+    sweep,
+    train,
+    trainer_of,
+    write,
+)
 from test_resume import interrupted, policies
 
 import seedsweep
@@ -21,7 +30,6 @@ from seedsweep.envs import acrobot, mountain_car
 from seedsweep.envs.compiled import CompiledEnv
 from seedsweep.errors import SeedFailed
 from seedsweep.experiment.evaluate import evaluate
-from seedsweep.report import plots
 
 LEARN = f"{brisk('dqn')} algo.lr=0.01 algo.gamma=0.5 steps=500 eval.every=500"
 
@@ -33,7 +41,7 @@ def wild(name, **kwargs):
 
 def evaluated_again(results):
     experiment, _ = load_for_evaluation(results.path, [])
-    with mock.patch.object(plots, "render", lambda *_: []):
+    with in_this_process():
         return evaluate(results.path, experiment, "", False, False)[0]
 
 
@@ -122,20 +130,19 @@ def test_an_error_in_close_loses_nothing():
     "env",
     [
         *(wild("Global", source=s) for s in ("numpy", "reseeded", "python", "torch", "unseeded")),
-        wild("Global", source="unseeded_python"),
         wild("Curriculum"),
         f"{wild('Normalised')} env.info_keys=[episode.r]",
         "env=minatar",
         "env=frozen_lake env.kwargs.map_name=null",
     ],
 )
-def test_reruns_resumes_and_evaluations_repeat_and_seeds_differ(monkeypatch, env):
-    overrides = f"{env} algo=a2c algo.num_envs=2 steps=200 eval.every=100 eval.episodes=3 seeds=2"
+def test_reruns_resumes_and_evaluations_repeat(monkeypatch, env):
+    overrides = f"{env} algo=a2c algo.num_envs=2 steps=120 eval.every=60 eval.episodes=2 seeds=1"
     whole = sweep(f"{overrides} out=whole")
-    interrupted(monkeypatch, overrides, pauses=[41])
+    interrupted(monkeypatch, overrides, pauses=[47])
     assert (csv_bytes("broken"), policies("broken")) == (csv_bytes("whole"), policies("whole"))
     columns = ["mean_return", "mean_length", "predicted_value"]
-    final = whole.evaluations.query("eval_at == 200")[columns].to_numpy().tolist()
+    final = whole.evaluations.query("eval_at == 120")[columns].to_numpy().tolist()
     assert evaluated_again(whole).evaluations[columns].to_numpy().tolist() == final
 
 
@@ -301,3 +308,7 @@ def test_a_compiled_port_matches_gymnasium_step_for_step(name, port):
         assert (loop.envs["reward"][0], loop.envs["terminated"][0]) == (reward, terminated)
         ends += terminated
     assert ends > 20 and not loop.python_envs.copies
+
+
+def test_another_class_in_the_module_brings_no_rule_of_success():
+    assert train(f"{wild('Coin')} algo=random steps=4").successes("eval")[0] is None

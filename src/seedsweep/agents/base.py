@@ -1,5 +1,6 @@
 """What the loop needs of an agent. On its own, this is the random baseline."""
 
+import copy
 import math
 from typing import Any
 
@@ -23,7 +24,7 @@ class Agent:
     def __init__(self, setup: Setup) -> None:
         self.setup, self.task, self.buffer = setup, setup.task, Buffer(setup)
         self.config: Any = setup.config.algo
-        self.params = getattr(self.config, "params", {})
+        self.params = copy.deepcopy(getattr(self.config, "params", {}))
         self._running_statistics = setup.running_statistics  # here, so that they are saved
         self.progress = setup.progress  # the share of the budget spent, as a tensor
 

@@ -24,6 +24,7 @@ from seedsweep.compose.layers import GROUPS, Layer, latest
 from seedsweep.compose.tuned import inherited
 from seedsweep.errors import UserError
 
+_COMPOSED: dict[Any, Any] = {}  # by the files' contents, as Hydra is slow
 FOLDERS = (*GROUPS, "protocol", "tuned")
 
 
@@ -62,7 +63,7 @@ class Presets:
         self.own = yaml_files(config_dir) if config_dir else {}
         self.files = yaml_files(shipped("conf")) | self.own
         self.primary = choose("--config-name", config_name.removesuffix(".yaml"), self.files)
-        self._composed = functools.cache(self._compose)
+        self._contents = tuple((name, path.read_bytes()) for name, path in self.files.items())
         self._layer = functools.cache(self._read_layer)
 
     def use_shipped_primary(self) -> None:
@@ -141,7 +142,10 @@ class Presets:
 
     def composed(self, chosen: dict[str, str]) -> tuple[dict[str, Any], dict[str, list[str]]]:
         """The config, and the presets that each group inherits from, parents first."""
-        return copy.deepcopy(self._composed(tuple(f"{g}='{name}'" for g, name in chosen.items())))
+        overrides = tuple(f"{group}='{name}'" for group, name in chosen.items())
+        if (key := (self._contents, self.primary, overrides)) not in _COMPOSED:
+            _COMPOSED[key] = self._compose(overrides)
+        return copy.deepcopy(_COMPOSED[key])
 
     def _compose(self, overrides: tuple[str, ...]) -> tuple[dict[str, Any], dict[str, list[str]]]:
         with tempfile.TemporaryDirectory() as overlay:

@@ -29,18 +29,18 @@ def layers(env: Env) -> list[Any]:
     return [env, *layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
 
 
-def foreign_modules(env: Env) -> list[Any]:
-    """The modules that define it, apart from Gymnasium's and ours."""
-    names = dict.fromkeys(kind.__module__ for layer in layers(env) for kind in type(layer).__mro__)
+def foreign_classes(env: Env) -> list[type]:
+    """The classes that define it, apart from Gymnasium's and ours."""
     known = ("gymnasium", "seedsweep", *sys.stdlib_module_names)
-    return [sys.modules.get(name) for name in names if name.partition(".")[0] not in known]
+    classes = dict.fromkeys(kind for layer in layers(env) for kind in type(layer).__mro__)
+    return [kind for kind in classes if kind.__module__.partition(".")[0] not in known]
 
 
-def source_of(env: Env) -> str:
+def source_of(definitions: list[Any]) -> str:
     texts = []
-    for module in foreign_modules(env):
-        with contextlib.suppress(OSError, TypeError):  # a compiled module has none
-            texts.append(inspect.getsource(module))
+    for definition in definitions:
+        with contextlib.suppress(OSError, TypeError):  # a compiled one has none
+            texts.append(inspect.getsource(definition))
     return "\n".join(texts)
 
 
@@ -153,8 +153,8 @@ def construct(make: Callable[[], Env], layout_key: int = 0, own_key: int = 0) ->
     for number, bits in enumerate(_bit_generators(layers(env), depth=3)):
         if getattr(bits.seed_seq, "entropy", None) in list(issued):
             bits.state = type(bits)([own_key, number]).state
-    if foreign_modules(env):
-        text = source_of(env)
+    if classes := foreign_classes(env):
+        text = source_of(list(dict.fromkeys(map(inspect.getmodule, classes))))
         env = Isolated(env, folder, [name for name, use in USES.items() if re.search(use, text)])
     return env, bool(issued)
 

@@ -137,7 +137,7 @@ def _gym(config: GymConfig, is_tabular: bool) -> World:
         scoring=scoring._replace(
             threshold=spec.reward_threshold, threshold_limit=spec.max_episode_steps
         ),
-        is_episodic=not isolation.foreign_modules(env),
+        is_episodic=not isolation.foreign_classes(env),
         normalises=tuple(normalises),
         info_keys=(*config.info_keys, *(["is_success"] if config.success.is_success else [])),
     )

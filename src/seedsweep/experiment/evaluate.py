@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from seedsweep import jit, usercode
+from seedsweep import jit
 from seedsweep.config.experiment import Experiment, Variant
 from seedsweep.envs import isolation
 from seedsweep.errors import SeedFailed, UserError
@@ -19,9 +19,8 @@ from seedsweep.report.results import Results
 from seedsweep.store import folder, inputs, snapshots
 from seedsweep.store.seeds import SeedFolder
 from seedsweep.sweep.jobs import Job
-from seedsweep.sweep.recorder import Recorder
+from seedsweep.sweep.recorder import Recorder, new_trainer
 from seedsweep.sweep.worker import prepare_torch
-from seedsweep.training.trainer import Trainer
 
 PATHS_SHOWN = 3  # seeds per variant
 
@@ -72,8 +71,7 @@ def _evaluate_seed(job: Job, saved: SeedFolder, format: int) -> None:
         return
     prepare_torch(job.variant.config.threads)
     inputs.watcher().ignored |= {job.root.absolute(), jit.CACHE}
-    usercode.reload(job.variant.sources)
-    trainer, last = Trainer(without_replay(job.variant.config), job.seed), trained.evaluations[-1]
+    trainer, last = new_trainer(job, without_replay(job.variant.config)), trained.evaluations[-1]
     with (
         isolation.process_kept(),
         contextlib.closing(Recorder(job, trainer, time.monotonic())) as recorder,

@@ -43,10 +43,14 @@ class _Watched(dict[str, Any]):
     """Parameters that remember which of them were read."""
 
     read: set[str]
+    is_stateless = True  # or saving the agent would read them all
 
     def __getitem__(self, key: str) -> Any:
         self.read.add(key)
         return super().__getitem__(key)
+
+    def __deepcopy__(self, memo: Any) -> "_Watched":
+        return self
 
     def __iter__(self) -> Iterator[str]:  # this makes ** and dict() go through __getitem__
         return super().__iter__()
@@ -71,7 +75,9 @@ def unread_params(trial: Config, sources: list[str]) -> dict[str, str]:
     if params.keys() - params.read:
         algo = trial.algo.model_copy(update={"params": params})
         with generators.kept(), contextlib.suppress(Exception):  # as when the right name is missing
-            for _ in Trainer(trial.model_copy(update={"algo": algo, "device": "cpu"}), 0).run():
-                pass
+            trainer = Trainer(trial.model_copy(update={"algo": algo, "device": "cpu"}), 0)
+            with contextlib.closing(trainer):
+                for _ in trainer.run():
+                    pass
     reason = f"as {trial.algo.agent} never reads it"
     return {f"algo.params.{key}": reason for key in params.keys() - params.read}

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 import traceback
 
 from seedsweep.config.envs import GymConfig
@@ -39,8 +40,9 @@ def check(config: GymConfig, world: World) -> bool:
                     f"its own. Start each copy's simulator in a child process. It said: {error}"
                 ) from error
         # It may say so only on a success, which a few random steps do not reach.
-        return "is_success" in keys or any(
-            f"{q}is_success{q}" in isolation.source_of(env) for q in "'\""
+        source = isolation.source_of(isolation.foreign_classes(env))
+        return "is_success" in keys or bool(
+            re.search(r"[\"']is_success[\"']|\(is_success=", source)
         )
 
 

@@ -63,9 +63,7 @@ def restore_policy(agent: Agent, folder: SeedFolder, format: int = FORMAT) -> No
 
 def _digest(env: Any) -> str:
     """Of an environment's attributes, and those of its classes. A false alarm costs only time."""
-    modules = [module.__name__ for module in isolation.foreign_modules(env) if module]
-    classes = [kind for layer in isolation.layers(env) for kind in type(layer).__mro__]
-    shared = [usercode.variables(kind) for kind in classes if kind.__module__ in modules]
+    shared = [usercode.variables(kind) for kind in isolation.foreign_classes(env)]
     try:
         arrays = state.save([env, shared], "env", strict=False).values()
     except Exception:

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 
 from seedsweep import usercode
+from seedsweep.config.run import Config
+from seedsweep.core import generators
+from seedsweep.core.streams import Purpose, key
 from seedsweep.store import inputs, provenance, snapshots
 from seedsweep.store.folder import file_name
 from seedsweep.store.rows import format_episodes
@@ -15,6 +18,16 @@ from seedsweep.training.state import Unsavable
 from seedsweep.training.trainer import Episodes, Event, Trainer
 
 BUFFERED_ROWS = 8192
+
+
+def new_trainer(job: Job, config: Config) -> Trainer:
+    """The user's modules run afresh for each seed, and what they draw as they run follows it."""
+    env_module = getattr(config.env, "id", "").rpartition(":")[0]
+    for name in filter(None, [env_module, *config.own_modules]):
+        usercode.import_module(name)
+    generators.seed(key(job.seed, Purpose.LAYOUT))
+    usercode.reload(job.variant.sources)
+    return Trainer(config, job.seed)
 
 
 class Recorder:
@@ -34,9 +47,8 @@ class Recorder:
             except Unsavable:  # training again from the start leads to the same place
                 self.folder.discard_checkpoint()
                 self.trainer.close()
-                usercode.reload(job.variant.sources)
                 self.trainer, (self.result, _) = (
-                    Trainer(trainer.config, job.seed),
+                    new_trainer(job, trainer.config),
                     self.folder.resume(),
                 )
 

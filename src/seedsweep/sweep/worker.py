@@ -11,13 +11,13 @@ from pathlib import Path
 
 import torch
 
-from seedsweep import jit, usercode
+from seedsweep import jit
 from seedsweep.envs import isolation
 from seedsweep.errors import SeedFailed, UserError
 from seedsweep.store import inputs, provenance, snapshots
 from seedsweep.store.work import WorkFolder
 from seedsweep.sweep.jobs import Job
-from seedsweep.sweep.recorder import Recorder
+from seedsweep.sweep.recorder import Recorder, new_trainer
 from seedsweep.sweep.signals import catching
 from seedsweep.training.trainer import Trainer
 
@@ -70,8 +70,7 @@ class Worker:
             return spare
         del spare
         gc.collect()  # the last agent is full of cycles, and its replay may fill the memory
-        usercode.reload(job.variant.sources)
-        return Trainer(job.variant.config, job.seed)
+        return new_trainer(job, job.variant.config)
 
     def _record(self, recorder: Recorder, signals: list[int]) -> bool:
         period = recorder.job.checkpoint_seconds

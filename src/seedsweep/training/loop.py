@@ -195,7 +195,7 @@ def advance(
                 return PAUSE
             clock.phase, clock.agent_steps = RESET, clock.steps
             clock.rounds_left -= 1
-            if not reset(state, dynamics):
+            if not _reset(state, dynamics):
                 return RESET
         if clock.phase == RESET:
             clock.phase = ACT
@@ -232,8 +232,9 @@ def _count_active(envs: Array) -> int:
 @inline
 def _is_finite(rows: Array) -> bool:
     faults = 0
-    for value in rows.flat:
-        faults += value - value != 0
+    for row in range(rows.shape[0]):
+        for column in range(rows.shape[1]):
+            faults += not np.isfinite(rows[row, column])
     return faults == 0
 
 
@@ -247,8 +248,8 @@ def _may_step(state: State, settings: Settings, active: int) -> bool:
     return bool(active > 0 and within and has_room and clock.rounds_left > 0)
 
 
-@kernel
-def reset(state: State, dynamics: Any) -> bool:
+@inline
+def _reset(state: State, dynamics: Any) -> bool:
     """Return False if some copies are left for Python to reset."""
     done = True
     for index in range(len(state.envs)):
@@ -258,6 +259,11 @@ def reset(state: State, dynamics: Any) -> bool:
             env.needs_reset = dynamics.is_in_python()
             done = not env.needs_reset
     return done
+
+
+@kernel
+def reset(state: State, dynamics: Any) -> bool:
+    return _reset(state, dynamics)
 
 
 @inline

@@ -92,7 +92,7 @@ def save(
             return ["scalar", path, None]
         if isinstance(value, int | float | str | None):
             return value
-        if isinstance(value, STATELESS) and not isinstance(value, torch.Size):
+        if isinstance(value, STATELESS) or getattr(type(value), "is_stateless", False):
             return ["same", None, None]
         if id(value) in seen:
             return ["same", seen[id(value)][1], None]
