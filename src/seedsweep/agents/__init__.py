@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import torch
+
 from seedsweep import usercode
 from seedsweep.agents.a2c import A2c
 from seedsweep.agents.base import Agent
@@ -33,6 +35,8 @@ AGENTS: dict[str, type[Agent]] = {
 
 def build(config: Config, task: Task, seed: int) -> Agent:
     """It seeds the process's generators, from which the first weights are drawn."""
+    if config.device == "cuda":
+        torch.cuda.init()  # which makes its generators
     generators.seed(key(seed, Purpose.AGENT))
     agent = AGENTS[config.algo.kind]
     if path := getattr(config.algo, "agent", None):

@@ -24,7 +24,8 @@ from seedsweep.compose.layers import GROUPS, Layer, latest
 from seedsweep.compose.tuned import inherited
 from seedsweep.errors import UserError
 
-_COMPOSED: dict[Any, Any] = {}  # by the files' contents, as Hydra is slow
+# By the files' contents, as Hydra is slow.
+_COMPOSED: dict[Any, tuple[dict[str, Any], dict[str, list[str]]]] = {}
 FOLDERS = (*GROUPS, "protocol", "tuned")
 
 

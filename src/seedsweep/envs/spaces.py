@@ -42,13 +42,18 @@ class Layout:
             if white == 255 and min(found[0][:2]) < 16:
                 white = 10  # grids this small hold codes, such as MiniGrid's 0 to 10, and not light
             self.picture = Picture(1, *found[0][:2], sum(shape[2] for shape in found), white)
+        # The two most common spaces get a short way through `split`.
         is_row = isinstance(space, spaces.Box) and len(space.shape) == 1
         self._row_shape = space.shape if is_row else None
+        is_count = isinstance(space, spaces.Discrete)
+        self._values = range(space.start, space.start + space.n) if is_count else range(0)  # type: ignore[attr-defined]
 
     def split(self, observation: Any) -> tuple[Array | None, Array]:
         """The picture as [height, width, channels], and the other features."""
         if type(observation) is np.ndarray and observation.shape == self._row_shape:
             return None, observation
+        if isinstance(observation, int | np.integer) and int(observation) in self._values:
+            return None, np.array([observation - self._values.start])
         parts = list(zip(_parts(self.space, observation), self._is_picture, strict=True))
         rows = [part.ravel() for part, is_picture in parts if not is_picture]
         frames = [channels_last(_as_bytes(part)) for part, is_picture in parts if is_picture]

@@ -11,7 +11,7 @@ from seedsweep.config.algos import (
     ReinforceConfig,
     TabularConfig,
 )
-from seedsweep.config.envs import GymConfig
+from seedsweep.config.envs import GymConfig, MinAtarConfig
 from seedsweep.config.experiment import Variant
 from seedsweep.config.run import Config
 from seedsweep.envs.world import World
@@ -31,6 +31,8 @@ def idle_keys(config: Config, world: World) -> dict[str, str]:
         found["device"] = f"for {algo.name}, which has no network"
     if isinstance(config.env, GymConfig) and config.env.compiled and world.make:
         found["env.compiled"] = f"on {config.env.id}, which has no compiled form"
+    if isinstance(config.env, MinAtarConfig):
+        found["env.id"] = "on MinAtar, where env.game chooses"
     return found
 
 

@@ -43,10 +43,10 @@ def _env_modules(env: EnvConfig) -> list[str]:
 
 
 def with_behaviour(variants: list[Variant], worlds: list[World], context: Any) -> list[Variant]:
-    """Each variant with the fingerprints of its Python environments."""
+    """Each variant with the fingerprints of the environments that are not ours."""
     envs = [
         {env.model_dump_json(exclude={"name"}): env for env in (v.config.env, v.config.eval_env)}
-        if isinstance(v.config.env, GymConfig) and world.make
+        if isinstance(v.config.env, GymConfig) and (world.make or ":" in v.config.env.id)
         else {}
         for v, world in zip(variants, worlds, strict=True)
     ]

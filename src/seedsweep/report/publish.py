@@ -42,7 +42,7 @@ def with_baseline(results: Results, baseline: str | None) -> Results:
 
 
 def _record_seeds(results: Results, csv_seconds: float) -> None:
-    fields = ("status", "seconds", "failure", "restarted_episodes")
+    fields = ("status", "seconds", "failure", "restarted_episodes", "eager")
     for saved, entry in zip(results.manifest["variants"], results.entries, strict=True):
         saved["seeds"] = {
             seed: {name: getattr(result, name) for name in fields}
