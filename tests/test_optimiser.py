@@ -40,7 +40,7 @@ def test_a_traced_update_equals_the_eager_one(setup):
         while trainer.loop.clock["updates"] < 3:
             trainer.loop.play(rounds=1)
         optimiser = trainer.agent.optimiser
-        state = [optimiser.parameters, optimiser.means, optimiser.mean_loss.take()]
+        state = [optimiser.parameters, optimiser.first_moments, optimiser.mean_loss.take()]
         return state, trainer.agent.setup.why_eager()
 
     for changes in (

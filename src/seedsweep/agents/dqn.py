@@ -66,7 +66,7 @@ class Dqn(Agent):
         return losses.dueling_q(advantages, values)
 
     def legal_q(self, network: Any, observations: Tensor, valid: Tensor | None = None) -> Tensor:
-        """Q with no gradient, and illegal actions ruled out. `valid` may be left out."""
+        """Q with no gradient, and no illegal actions. No row is padding, so `valid` is unused."""
         return losses.only_legal(
             self.q_values(network.predict(observations)), self.legal(observations)
         )

@@ -60,7 +60,7 @@ class QTable(NamedTuple):
         self.tally[0].updates += 1
         clock.updates += 1
 
-    def act(self, envs: Array, observations: Array) -> bool:
+    def fill_preferences(self, envs: Array, observations: Array) -> bool:
         for index in range(len(envs)):
             if envs[index].active:
                 tables = self.values[self.locate(observations[index], False)]
@@ -92,7 +92,7 @@ class QTable(NamedTuple):
 
 @kernel
 def state_values(table: QTable, envs: Array, observations: Array, values: Array) -> None:
-    table.act(envs, observations)
+    table.fill_preferences(envs, observations)
     for index in range(len(values)):
         values[index] = highest(table.preferences[index], observations[index, len(table.axes) :])
 

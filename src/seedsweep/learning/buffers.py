@@ -15,9 +15,9 @@ from seedsweep.learning.setup import Setup
 from seedsweep.tracing.tracer import cannot_trace, recording
 
 # A stored row is the observation, the next observation, and then these four.
-ACTION, REWARD, TERMINAL, ENDED = range(-4, 0)
+ACTION, REWARD, TERMINAL, CUTS_RETURN = range(-4, 0)
 # In a batch, the last two hold the discount and whether the next row goes on from this one.
-DISCOUNT, CONTINUES = TERMINAL, ENDED
+DISCOUNT, CONTINUES = TERMINAL, CUTS_RETURN
 
 
 class Transition(NamedTuple):
@@ -26,7 +26,7 @@ class Transition(NamedTuple):
     reward: float
     next_observation: Array  # the true final observation, if the episode ended
     terminal: bool  # nothing may be bootstrapped from the next observation
-    ended: bool  # the next row does not continue this return
+    cuts_return: bool  # a sum of rewards stops here: the episode ended, or a life was lost
 
 
 @inline
@@ -41,10 +41,10 @@ class Ring(NamedTuple):
 
     rows: Array  # [copies, capacity, row]
     stored: Array  # [copies]: transitions ever added
-    first: int = 0  # the step of the first update...
-    every: int = 0  # ...and the steps between updates, if they go by steps
-    is_rollout: bool = False  # or they come once each copy has filled its rows...
-    whole_episodes: bool = False  # ...or has ended an episode
+    first: int = 0  # the step of a replay's first update
+    every: int = 0  # the steps between a replay's updates
+    is_rollout: bool = False  # a copy waits once its rows are full, and the last brings an update
+    whole_episodes: bool = False  # a copy also waits once its episode ends
 
     def add(self, index: int, step: Transition) -> None:
         capacity = self.rows.shape[1]
@@ -53,7 +53,7 @@ class Ring(NamedTuple):
             copy_into(row, 0, step.observation)
             copy_into(row, len(step.observation), step.next_observation)
             row[ACTION], row[REWARD] = step.action, step.reward
-            row[TERMINAL], row[ENDED] = step.terminal, step.ended
+            row[TERMINAL], row[CUTS_RETURN] = step.terminal, step.cuts_return
             self.stored[index] += 1
 
     def wants_more(self, index: int, done: bool) -> bool:
@@ -143,7 +143,7 @@ class Buffer:
     def end_episode(self, index: int) -> None:
         """Keep returns from running past a copy's latest transition."""
         if stored := self.ring.stored[index]:
-            self.ring.rows[index, (stored - 1) % self.ring.rows.shape[1], ENDED] = 1
+            self.ring.rows[index, (stored - 1) % self.ring.rows.shape[1], CUTS_RETURN] = 1
 
 
 class Replay(Buffer):
@@ -214,7 +214,7 @@ def _gather(rows: Array, slot: int, steps: int, gamma: float, out: Array) -> Non
     """Write the return over up to `steps` transitions, stopping at any episode's end."""
     first, total, discount = rows[slot], np.float64(rows[slot, REWARD]), gamma
     for _ in range(steps - 1):
-        if rows[slot, ENDED]:
+        if rows[slot, CUTS_RETURN]:
             break
         slot = slot + 1 if slot + 1 < len(rows) else 0
         total += discount * rows[slot, REWARD]
@@ -256,7 +256,7 @@ def _take(rows: Array, stored: Array, gamma: float, out: Array) -> None:
     for index in range(len(rows)):
         for slot in range(stored[index]):
             _gather(rows[index], slot, 1, gamma, out[:, row])
-            out[CONTINUES, row] = slot + 1 < stored[index] and not rows[index, slot, ENDED]
+            out[CONTINUES, row] = slot + 1 < stored[index] and not rows[index, slot, CUTS_RETURN]
             row += 1
         stored[index] = 0
     for padding in range(row, out.shape[1]):

@@ -44,15 +44,12 @@ class Optimiser:
         self.config, self._progress = config, setup.progress
         self._lr = torch.tensor(float(config.lr if lr is None else lr))
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
-        self.means = [torch.zeros_like(parameter) for parameter in self.parameters]
-        self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
-        self.corrections = torch.zeros(2, device=setup.device)  # Adam's 1 - β^t
+        self.first_moments = [torch.zeros_like(parameter) for parameter in self.parameters]
+        self.second_moments = [torch.zeros_like(parameter) for parameter in self.parameters]
+        self.bias_corrections = torch.zeros(2, device=setup.device)  # Adam's 1 - β^t
         self.mean_loss = Mean(setup.device)
-        rates = (
-            [1 - BETA_1, 1 - BETA_2]
-            if config.optimiser == "adam"
-            else [1 - config.rmsprop_decay] * 2
-        )
+        betas = (BETA_1, BETA_2) if config.optimiser == "adam" else (config.rmsprop_decay,) * 2
+        rates = [1 - beta for beta in betas]
         self._rates = torch.tensor(rates, device=setup.device)
         self.minimise = setup.trace(self._minimise, "the loss")
         # The step can be traced even where the loss cannot.
@@ -77,13 +74,16 @@ class Optimiser:
         if sum(size > 1 for size in losses.shape) > 1:
             raise ValueError(f"A loss is one number per row, not {list(losses.shape)}.")
         mean = losses.mean()
-        self._step(
-            mean.detach(), *torch.autograd.grad(mean, self.parameters, materialize_grads=True)
-        )
+        gradients = torch.autograd.grad(mean, self.parameters, materialize_grads=True)
+        self._step(mean.detach(), *gradients)
 
     @torch.no_grad()
     def step(self, loss: Tensor, *gradients: Tensor) -> None:
-        """weight -= lr * mean / (√square + ε), where those are running means of the gradient."""
+        """Move the weights in place. m and v are running means of g and g², once g is clipped.
+
+        Adam:     weight -= lr * m / (√v + ε), with m and v corrected for their start at zero.
+        RMSProp:  weight -= lr * g / √(v + ε), with v - m² in place of v if it is centred.
+        """
         config, one = self.config, torch.ones_like(loss)
         self.mean_loss.add(loss)
         scale, lr = one, self._lr * (1 + (config.final_lr_scale - 1) * self._progress)
@@ -91,17 +91,15 @@ class Optimiser:
             norm = torch.stack([sum_of_squares(gradient) for gradient in gradients]).sum().sqrt()
             scale = (config.max_grad_norm / (norm + CLIP_EPSILON)).clamp(max=1)
         if config.optimiser == "adam":
-            self.corrections.lerp_(one, self._rates)
-            root = self.corrections[1].sqrt()
-            step, settings = (
-                adam_step,
-                [lr * root / self.corrections[0], config.optimiser_epsilon * root],
-            )
+            self.bias_corrections.lerp_(one, self._rates)
+            root = self.bias_corrections[1].sqrt()
+            step = adam_step
+            settings = [lr * root / self.bias_corrections[0], config.optimiser_epsilon * root]
         else:
             mean_rate = self._rates[0] * (config.optimiser == "centred_rmsprop")
-            step, settings = (
-                rmsprop_step,
-                [lr * one, config.optimiser_epsilon * one, mean_rate, self._rates[1]],
-            )
-        for state in zip(self.parameters, self.means, self.squares, gradients, strict=True):
+            step = rmsprop_step
+            settings = [lr * one, config.optimiser_epsilon * one, mean_rate, self._rates[1]]
+        for state in zip(
+            self.parameters, self.first_moments, self.second_moments, gradients, strict=True
+        ):
             step(*state, scale, *settings)

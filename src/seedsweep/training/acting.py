@@ -24,8 +24,8 @@ class TracedPolicy(NamedTuple):
     trace: Array  # the address of the trace of `act`, or 0 while there is none
     preferences: Array  # [copies, actions]
 
-    def act(self, envs: Array, observations: Array) -> bool:
-        """Work out every copy's preferences, or say that Python must."""
+    def fill_preferences(self, envs: Array, observations: Array) -> bool:
+        """Run the trace of the agent's `act`. Return False if Python must run it."""
         if self.trace[0]:
             call(self.machine, (self.trace[0],))
         return bool(self.trace[0])

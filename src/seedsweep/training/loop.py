@@ -25,7 +25,8 @@ from seedsweep.jit import bind, inline, kernel
 from seedsweep.learning.buffers import Ring, Transition, copy_into
 from seedsweep.training.acting import Actor
 
-PAUSE, RESET, ACT, STEP, LEARN, FAIL = range(6)  # requests, in the order of a round
+PAUSE, RESET, ACT, STEP, LEARN, FAIL = range(6)  # what the loop asks of Python
+BETWEEN_ROUNDS, HAS_OBSERVATIONS, HAS_PREFERENCES, HAS_STEPPED = range(4)  # where it stands
 LOG_ROOM = 4096  # episodes between collections
 MOST_ROUNDS, MOST_SECONDS = 20_000, 0.05  # between pauses, so that a request to stop is seen soon
 
@@ -158,7 +159,7 @@ class Loop:
 
     def pick_actions(self) -> None:
         """For observations that the caller has written, and an environment that it steps."""
-        self.clock["phase"] = RESET
+        self.clock["phase"] = HAS_OBSERVATIONS
         while self._advance() == ACT:
             self.actor.act()
 
@@ -180,10 +181,10 @@ class Loop:
 def advance(
     state: State, settings: Settings, ring: Ring, normaliser: Normaliser, policy: Any, dynamics: Any
 ) -> int:
-    """Play until Python is needed. `clock.phase` is the last part of the round that is done."""
+    """Play until Python is needed. The next call goes on from `clock.phase`."""
     clock, envs = state.clock[0], state.envs
     while True:
-        if clock.phase == PAUSE:
+        if clock.phase == BETWEEN_ROUNDS:
             active = _count_active(envs)
             due = ring.due_at(clock, active)
             if due <= clock.steps:
@@ -193,24 +194,25 @@ def advance(
                 return LEARN
             if not _may_step(state, settings, active):
                 return PAUSE
-            clock.phase, clock.agent_steps = RESET, clock.steps
+            clock.phase, clock.agent_steps = HAS_OBSERVATIONS, clock.steps
             clock.rounds_left -= 1
             if not _reset(state, dynamics):
                 return RESET
-        if clock.phase == RESET:
-            clock.phase = ACT
+        if clock.phase == HAS_OBSERVATIONS:
+            clock.phase = HAS_PREFERENCES
             if not _is_finite(state.observations):
                 return FAIL
             for index in range(len(envs) if settings.training else 0):
                 if envs[index].active:
                     normaliser.see_observation(state.observations[index])
-            if not policy.act(envs, state.observations):
+            # This runs the agent's `act`, which for DQN gives Q.
+            if not policy.fill_preferences(envs, state.observations):
                 return ACT
-        if clock.phase == ACT:
-            clock.phase = STEP
+        if clock.phase == HAS_PREFERENCES:
+            clock.phase = HAS_STEPPED
             if not _step(state, settings, policy, dynamics):
                 return STEP
-        clock.phase = PAUSE
+        clock.phase = BETWEEN_ROUNDS
         if not _is_finite(state.next_observations):
             return FAIL
         clock.steps += _count_active(envs)
@@ -275,6 +277,7 @@ def _step(state: State, settings: Settings, policy: Any, dynamics: Any) -> bool:
             preferences = policy.preferences[index]
             legal = observation[settings.features + settings.memory :]
             env.action = settings.exploration.pick(preferences, legal, state.clock[0], env)
+            # It writes the next observation, and the env's reward and terminated flag.
             dynamics.step(env, state.states[index], state.next_observations[index])
     return not dynamics.is_in_python()
 
@@ -297,8 +300,8 @@ def _record(
     done = task_over or truncated
     if settings.training:
         terminal = task_over or env.life_lost or (truncated and settings.truncation_is_terminal)
-        ended = terminal or done
-        step = Transition(observation, env.action, reward, next_observation, terminal, ended)
+        cuts_return = terminal or done
+        step = Transition(observation, env.action, reward, next_observation, terminal, cuts_return)
         ring.add(index, step)
         normaliser.see_reward(index, reward, done)
         policy.learn(clock, env, step)  # only a table learns from each step
