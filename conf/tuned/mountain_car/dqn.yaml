@@ -1,6 +1,6 @@
 algo:
   scale_inputs: true  # velocities are tiny beside positions
-  lr: 3e-3  # falling linearly to 0
+  lr: 1.5e-3  # falling linearly to 0
   buffer_size: 20_000  # transitions kept
-  target_every: 1000  # slow targets keep the first values optimistic, which is what explores
+  target_every: 300  # steps between target copies
   epsilon_fraction: 0.05  # random actions never reach the flag
