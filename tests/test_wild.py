@@ -21,12 +21,13 @@ from helpers import (
     trainer_of,
     write,
 )
+from PIL import Image
 from test_resume import interrupted, policies
 
 import seedsweep
 from seedsweep import UserError
 from seedsweep.compose.saved import load_for_evaluation
-from seedsweep.envs import acrobot, mountain_car
+from seedsweep.envs import acrobot, mountain_car, world
 from seedsweep.envs.compiled import CompiledEnv
 from seedsweep.errors import SeedFailed
 from seedsweep.experiment.evaluate import evaluate
@@ -312,3 +313,21 @@ def test_a_compiled_port_matches_gymnasium_step_for_step(name, port):
 
 def test_another_class_in_the_module_brings_no_rule_of_success():
     assert train(f"{wild('Coin')} algo=random steps=4").successes("eval")[0] is None
+
+
+def test_a_policy_with_no_statistics_keeps_the_wrapper_that_it_was_trained_behind():
+    config = config_of(wild("Normalised"))
+    older = config.algo.model_copy(update={"normalise_observations": False})
+    readings = [
+        world.build(config.env, algo).make().reset(seed=0)[0][0] for algo in (config.algo, older)
+    ]
+    assert readings[0] >= 1000 > 10 >= abs(readings[1])
+
+
+@pytest.mark.parametrize("env", ["acrobot", "minatar"])
+def test_an_episode_is_drawn(env):
+    results = sweep(f"env={env} algo=random steps=1 seeds=1 eval.episodes=1 eval.max_steps=5")
+    experiment, _ = load_for_evaluation(results.path, [])
+    with in_this_process():
+        [path] = evaluate(results.path, experiment, "", False, True)[0].path.glob("*.gif")
+    assert Image.open(path).n_frames > 2

@@ -73,8 +73,8 @@ def time_limit(config: GymConfig) -> int | None:
     return config.max_steps or (int(limit) if limit and limit >= 1 else None)
 
 
-def make(config: GymConfig, **options: Any) -> Env:
-    return wrappers.without_normalisers(as_written(config, **options))[0]
+def make(config: GymConfig, keep: str | None = None, **options: Any) -> Env:
+    return wrappers.without_normalisers(as_written(config, **options), keep)[0]
 
 
 def as_written(config: GymConfig, **options: Any) -> Env:

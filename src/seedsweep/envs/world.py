@@ -67,6 +67,10 @@ class World:
 def build(env: EnvConfig, algo: AlgoConfig) -> World:
     is_tabular = isinstance(algo, TabularConfig)
     world = _atari(env) if isinstance(env, AtariConfig) else _timed(env, is_tabular)
+    key = "normalise_observations"
+    if key in world.normalises and world.make and not getattr(algo, key, False):
+        # A policy from format 1 has no statistics of its own, and was trained behind the wrapper.
+        world = replace(world, make=functools.partial(world.make, keep=key))  # type: ignore[call-arg]
     if world.task.picture and isinstance(algo, TabularConfig):
         cells = (Feature(0, 256),) * algo.frame_size**2
         task = replace(world.task, features=cells + world.layout.features, picture=None)

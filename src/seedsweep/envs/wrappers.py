@@ -45,7 +45,7 @@ def _with_tuples(arguments: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def without_normalisers(env: Env) -> tuple[Env, list[str]]:
+def without_normalisers(env: Env, keep: str | None = None) -> tuple[Env, list[str]]:
     """Their statistics would start afresh in evaluation, and their rewards would reach the table.
 
     Return the keys of `algo` that take their place. Those clip too, so a clip outside one goes.
@@ -53,7 +53,7 @@ def without_normalisers(env: Env) -> tuple[Env, list[str]]:
     chain, keys = layers(env), []
     for key, (normaliser, changer, method) in NORMALISERS.items():
         found = [at for at, layer in enumerate(chain) if isinstance(layer, normaliser)]
-        if not found:
+        if not found or key == keep:
             continue
         keys.append(key)
         outside = [

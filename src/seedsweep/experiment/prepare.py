@@ -86,7 +86,9 @@ def _after_trial(config: Config, world: World, evaluated: World, training: bool)
     if rule.is_success is None:
         has_own_rule = rule.terminated or rule.max_length or isinstance(rule.min_return, float)
         changes["env"] = {"success": {"is_success": has_flag and not has_own_rule}}
-    if isinstance(config.algo, NeuralConfig) and training:
+    if not training:
+        return changes
+    if isinstance(config.algo, NeuralConfig):
         changes["algo"] = dict.fromkeys(world.normalises, True)
     elif isinstance(config.algo, TabularConfig) and "normalise_observations" in world.normalises:
         raise UserError(
