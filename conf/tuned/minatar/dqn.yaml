@@ -1,4 +1,5 @@
 algo:  # as in Young and Tian 2019
+  hidden: [128]  # after the convolution
   optimiser: centred_rmsprop  # with no momentum
   rmsprop_decay: 0.95  # of both running averages
   optimiser_epsilon: 1e-4  # inside the root, for their 0.01 outside it
