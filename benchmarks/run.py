@@ -215,7 +215,8 @@ def main() -> None:
     print(
         tabulate(ratios, ["ratio", "median", "range", "target", ""], "pipe", disable_numparse=True)
     )
-    print(f"\nMedians of {arguments.repeats}. Float32 peak: {bench.peak:.0f} GFLOP/s per core.")
+    peak = f" Float32 peak: {bench.peak:.0f} GFLOP/s per core." if bench.peak else ""
+    print(f"\nMedians of {arguments.repeats}.{peak}")
 
 
 if __name__ == "__main__":

@@ -251,6 +251,7 @@ def test_info_gives_success_and_columns():
     assert keys["absent"].isna().all() and plain["more.last"].isna().all()
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_huge_returns_are_shown_with_exponents():
     results = sweep(f"{wild('Quirky', quirk='huge')} algo=random steps=8 seeds=2")
     assert "4.000e+20" in (results.path / "table.md").read_text()

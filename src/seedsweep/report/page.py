@@ -33,7 +33,8 @@ def _dots(results: Results) -> list[dict[str, Any]]:
         pooled = np.concatenate([values for _, values in scores.values()])
         low, high = pooled.min(), pooled.max()
         if np.isclose(low, high):
-            low, high = low - 1, high + 1
+            margin = max(1, abs(low) * 1e-3)  # 1 is lost on a huge return
+            low, high = low - margin, high + margin
         rows = []
         for name, (seeds, values) in scores.items():
             across = np.round(100 * (values - low) / (high - low), 2)
