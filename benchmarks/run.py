@@ -137,7 +137,7 @@ def shapes(bench: Bench):
         timing = bench.ours(name, f"{POLE} {keys} steps={int(1e11 / flops(hidden, batch))}")
         yield Ratio(f"{name} / peak", bench.share(timing, flops(hidden, batch)), target)
     timing = bench.ours(
-        "dqn, minatar", f"env=minatar {BARE} algo.learning_starts=32 seeds=1 steps=2e4"
+        "dqn, minatar", f"env=minatar {BARE} algo.learning_starts=32 seeds=1 steps=1e5"
     )
     convolution, dense = 4 * 9 * 16 * 8 * 8, 1024 * 128 + 128 * 6  # no gradient reaches the input
     yield Ratio(
