@@ -13,7 +13,7 @@ tuned: true  # false applies no file from conf/tuned/
 out: null  # output folder; null finds or makes one under outputs/
 workers: null  # processes; null is the usable cores divided by threads
 threads: 1  # torch threads per process; it changes rounding, so it is part of the result
-device: auto  # cpu, cuda, or auto: a GPU for pictures if there is one
+device: auto  # cpu, cuda, or auto: a GPU for large pictures if there is one
 executor: local  # local or slurm
 checkpoint_seconds: 300  # how often unfinished seeds are saved
 dry_run: false  # validate and print the plan, but train nothing

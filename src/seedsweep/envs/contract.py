@@ -69,6 +69,13 @@ def legal(actions: Actions, info: Mapping[str, Any], terminated: bool = False) -
     return actions.legal(info["action_mask"]) if "action_mask" in info else np.ones(actions.count)
 
 
+def random_action(
+    actions: Actions, info: Mapping[str, Any], masked: bool, generator: np.random.Generator
+) -> Any:
+    choices = np.flatnonzero(legal(actions, info)) if masked else actions.count
+    return actions.action(int(generator.choice(choices)))
+
+
 def trial(env: gymnasium.Env[Any, Any], layout: Layout, actions: Actions, masked: bool) -> set[str]:
     """Play a few steps, and return the keys seen in `info`.
 
@@ -80,8 +87,7 @@ def trial(env: gymnasium.Env[Any, Any], layout: Layout, actions: Actions, masked
         if terminated or truncated:
             observation, info = reset(env, number)
             layout.split(observation)
-        choices = np.flatnonzero(legal(actions, info)) if masked else actions.count
-        action = actions.action(int(generator.choice(choices)))
+        action = random_action(actions, info, masked, generator)
         observation, _, terminated, truncated, info = step(env, action)
         if observation is not None or not (terminated or truncated):
             layout.split(observation)

@@ -1,6 +1,5 @@
 """A hash of a short rollout, which changes when anything changes what an environment does."""
 
-import contextlib
 import functools
 import hashlib
 from typing import Any
@@ -30,18 +29,11 @@ def _rollout(config: GymConfig) -> str:
             if done:
                 observation, info = contract.reset(env, step)
                 seen.update(_as_bytes(*layout.split(observation)))
-            choices = (
-                np.flatnonzero(contract.legal(actions, info))
-                if config.legal_actions
-                else actions.count
-            )
-            observation, reward, *ends, info = contract.step(
-                env, actions.action(int(generator.choice(choices)))
-            )
+            action = contract.random_action(actions, info, config.legal_actions, generator)
+            observation, reward, *ends, info = contract.step(env, action)
             seen.update(_as_bytes(*layout.split(observation), [reward, *ends]))
             done = any(ends)
-        with contextlib.suppress(Exception):  # training reports it
-            env.close()
+        isolation.close_quietly(env)
     return seen.hexdigest()[:16]
 
 

@@ -66,6 +66,12 @@ def process_kept() -> Iterator[None]:
         yield
 
 
+def close_quietly(env: Env) -> None:
+    """For a copy that is only looked at. Training reports an error, if it happens there too."""
+    with contextlib.suppress(Exception):
+        env.close()
+
+
 class OwnGenerators:
     """Within it, the named global generators are this object's own."""
 

@@ -1,6 +1,5 @@
 """From an `env` config to everything that the rest of the program needs of it."""
 
-import contextlib
 import functools
 import importlib.util
 from collections.abc import Callable
@@ -20,7 +19,7 @@ from seedsweep.config.envs import (
     MaximisationBiasConfig,
     SuccessRule,
 )
-from seedsweep.core.task import LARGE_PICTURE, Feature, Picture, Task, categorical
+from seedsweep.core.task import Feature, Picture, Task, categorical
 from seedsweep.envs import gym, isolation, ports, ranges, wrappers
 from seedsweep.envs.actions import Actions
 from seedsweep.envs.atari_scores import reference_scores
@@ -119,15 +118,14 @@ def _gym(config: GymConfig, is_tabular: bool) -> World:
     with isolation.process_kept():
         made, is_drawn = isolation.construct(functools.partial(gym.as_written, config))
         env, normalises = wrappers.without_normalisers(made)
-        with contextlib.suppress(Exception):  # training reports it, if it happens there too
-            env.close()
+        isolation.close_quietly(env)
     # A table that is drawn at random is another for each seed.
     can_compile = config.compiled and not (is_drawn or config.info_keys)
     if dynamics := can_compile and ports.compiled_form(env, config.legal_actions):
         world = _compiled(dynamics)
     else:
         layout, actions = Layout(env.observation_space, config.pictures), Actions(env.action_space)
-        if is_tabular and layout.picture and min(layout.picture[1:3]) < LARGE_PICTURE:
+        if is_tabular and layout.picture and not layout.picture.is_large:
             layout = Layout(env.observation_space, "none")  # a table can tell small grids apart
         features = _slots(layout.picture) + layout.features
         task = Task(actions.count, features, config.legal_actions, layout.picture)

@@ -17,7 +17,7 @@ def check(config: GymConfig, world: World) -> bool:
     make = functools.partial(gym.make, config)
     with isolation.process_kept(), contextlib.ExitStack() as stack:
         env, _ = isolation.construct(make)
-        stack.callback(_close, env)
+        stack.callback(isolation.close_quietly, env)
         try:
             keys = contract.trial(env, world.layout, world.actions, config.legal_actions)
         except BrokenContract as error:
@@ -32,7 +32,7 @@ def check(config: GymConfig, world: World) -> bool:
             simulator(env)
         if not world.is_episodic:
             try:
-                stack.callback(_close, second := isolation.construct(make)[0])
+                stack.callback(isolation.close_quietly, second := isolation.construct(make)[0])
                 contract.reset(second, 1)
             except Exception as error:
                 raise UserError(
@@ -44,8 +44,3 @@ def check(config: GymConfig, world: World) -> bool:
         return "is_success" in keys or bool(
             re.search(r"[\"']is_success[\"']|\(is_success=", source)
         )
-
-
-def _close(env: isolation.Env) -> None:
-    with contextlib.suppress(Exception):  # training reports it
-        env.close()

@@ -40,7 +40,7 @@ def _scatter(x: Tensor, dim: int, index: Tensor, source: Any, add: bool = False)
 
 
 def _picked(x: Tensor, indices: list[Tensor]) -> Tensor:
-    """For x[rows, columns], a mask of [pairs, rows of x] and one of [pairs, columns of x]."""
+    """For x[rows, columns], a mask of [pairs, elements of x]."""
     assert x.ndim == len(indices) == 2 and all(
         i.ndim == 1 and i.dtype == torch.int64 for i in indices
     )
