@@ -21,6 +21,21 @@ POLE = f"env=cartpole tuned=false {DQN}"
 A2C = "algo=a2c algo.num_envs=8 algo.rollout_steps=5 algo.entropy_weight=0.01"
 PONG = f"env=atari env.protocol=nature seeds=1 {BARE}"
 FEW = f"{POLE} seeds=3 steps=2e5"
+ROLLOUT = (
+    f"tuned=false {BARE} algo.num_envs=4 algo.rollout_steps=128 algo.epochs=4 algo.batch_size=128"
+)
+PPO = (
+    f"algo=ppo {ROLLOUT} algo.value_clip_range=0.2 algo.entropy_weight=0.01 "
+    "algo.normalise_observations=false algo.normalise_rewards=false"
+)
+SAC = f"algo=sac tuned=false {BARE} algo.learning_starts=64"
+# Each is timed with 1 and 4 seeds, beside rejax.
+FEW_SEEDS = {
+    "ppo": f"env=cartpole {PPO} steps=1e6",
+    "ppo_pendulum": f"env=pendulum {PPO} steps=1e6",
+    "pqn": f"env=cartpole algo=pqn {ROLLOUT} steps=1e6",
+    "sac": f"env=pendulum {SAC} algo.hidden=[64,64] algo.batch_size=64 steps=4e4",
+}
 WORK = {
     "dqn, 1 seed": f"{POLE} seeds=1 steps=5e5",
     "dqn, 3 seeds": FEW,
@@ -31,6 +46,8 @@ WORK = {
     "double": f"{FEW} algo=double_dqn",
     "dueling": f"{FEW} algo=dueling_dqn",
     "layer norm": f"{FEW} algo.layer_norm=true",
+    "prioritised": f"{FEW} algo.prioritised=true",
+    "rainbow": f"env=cartpole algo=rainbow {BARE} algo.learning_starts=64 seeds=3 steps=5e4",
     "eager": f"{POLE} algo.backend=torch seeds=1 steps=2e4",
     "a2c": f"env=cartpole {BARE} {A2C} seeds=1 steps=2e6",
     "reinforce": f"env=cartpole {BARE} algo=reinforce seeds=1 steps=2e6",
@@ -40,6 +57,7 @@ WORK = {
     "own compiled environment": f"env=gym env.id=brought:Beacon-v0 {DQN} seeds=3 steps=2e5",
     "dqn, pong": f"{PONG} {LEARNING} algo.epsilon_end=0.05 algo.buffer_size=1e4 steps=2000",
     "a2c, pong": f"{PONG} algo=a2c steps=24000",
+    "ppo, pong": f"{PONG} algo=ppo steps=6144",
 }
 # Layer widths, batch size, and the target share of the peak.
 SHAPES = [
@@ -113,9 +131,25 @@ def paired(bench: Bench, name: str, peer: str, target: float | None) -> Ratio:
     return Ratio(f"{name} / {peer}", bench.ours(name).rate / bench.peer(peer).rate, target)
 
 
+def few_seeds(bench: Bench):
+    for seeds in (1, 4):
+        for name, work in FEW_SEEDS.items():
+            ours = bench.ours(f"{name}, {seeds} seeds", f"{work} seeds={seeds}")
+            theirs = bench.peer(peer := f"rejax_{name}_{seeds}")
+            yield Ratio(f"{name} / {peer}", ours.rate / theirs.rate, 2)
+    theirs = bench.peer("sb3_sac_hopper")
+    for seeds in (1, 4):
+        work = f"env=hopper {SAC} steps={4000 // seeds} seeds={seeds}"
+        ours = bench.ours(name := f"sac, hopper, {seeds} seeds", work)
+        yield Ratio(f"{name} / sb3_sac_hopper", ours.rate / theirs.rate, 2.5)
+
+
 def atari(bench: Bench):
-    yield paired(bench, "dqn, pong", "sb3_dqn_pong", 2)
-    yield paired(bench, "a2c, pong", "sb3_a2c_pong", 1.5)
+    for algo, target in (("dqn", 2), ("a2c", 1.75), ("ppo", 1.5)):
+        name, theirs = f"{algo}, pong", bench.peer(peer := f"sb3_{algo}_pong")
+        yield Ratio(f"{name} / {peer}", bench.ours(name).rate / theirs.rate, target)
+        reduced = bench.ours(f"{name}, bfloat16", f"{WORK[name]} algo.precision=bfloat16")
+        yield Ratio(f"{name}, bfloat16 / {peer}", reduced.rate / theirs.rate)
 
 
 def variants(bench: Bench):
@@ -123,9 +157,10 @@ def variants(bench: Bench):
         "own network": 0.9,
         "dueling": 0.9,
         "layer norm": 0.7,
+        "prioritised": 0.8,
         "own compiled environment": 0.8,
     }
-    for name in (*targets, "double", "own loss", "own learn", "eager"):
+    for name in (*targets, "double", "rainbow", "own loss", "own learn", "eager"):
         ratio = bench.ours(name).rate / bench.ours("dqn, 3 seeds").rate
         yield Ratio(f"{name} / dqn", ratio, targets.get(name))
 
@@ -187,7 +222,16 @@ def first_compilation(bench: Bench):
     yield Ratio("first compilation, seconds", cold - warm, 30, True)
 
 
-PARTS = [against_peers, atari, variants, shapes, whole_command, scaling, first_compilation]
+PARTS = [
+    against_peers,
+    few_seeds,
+    atari,
+    variants,
+    shapes,
+    whole_command,
+    scaling,
+    first_compilation,
+]
 
 
 def main() -> None:
@@ -202,6 +246,8 @@ def main() -> None:
     bench = Bench(arguments.peers)
     for env in ("line_world", "cartpole", "acrobot"):  # so that no timing includes compilation
         measure.ours(f"-m env={env} algo=dqn,a2c,tabular_q smoke=true seeds=1", memory=False)
+    for work in (*FEW_SEEDS.values(), WORK["prioritised"], f"env=hopper {SAC}"):
+        measure.ours(f"{work} smoke=true seeds=1", memory=False)
     measure.ours(f"{PONG} smoke=true", memory=False)
     ratios = []
     for name in arguments.only:

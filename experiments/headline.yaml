@@ -1,4 +1,4 @@
-question: How do the six algorithms compare on equal budgets?
+question: How do the algorithms compare on equal budgets?
 seeds: 30
 baseline: dqn
 environments:
@@ -18,4 +18,5 @@ variants:
   dueling_dqn: {algo: dueling_dqn}
   reinforce: {algo: reinforce}
   a2c: {algo: a2c}
+  ppo: {algo: ppo}
   random: {algo: random}

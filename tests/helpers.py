@@ -26,6 +26,12 @@ ROOT = Path(__file__).parents[1]
 NEURAL = ["dqn", "double_dqn", "dueling_dqn", "reinforce", "a2c"]
 LEARNERS = ["tabular_q", *NEURAL]
 ALGOS = [*LEARNERS, "random"]
+RECURRENT = "ppo algo.recurrent=true algo.sequence_length=4 algo.memory_size=8"
+# Each with an environment that it serves.
+FURTHER = [
+    *(("cartpole", algo) for algo in ("ppo", RECURRENT, "pqn", "rainbow")),
+    *(("pendulum", algo) for algo in ("ppo", "sac", "td3 algo.noise_correlation=0.5")),
+]
 CSV_FILES = ["episodes.csv", "evaluations.csv", "summary.csv"]
 COMMAND = [sys.executable, "-m", "seedsweep"]
 
@@ -52,8 +58,13 @@ def probe(name, **kwargs):
 
 def brisk(algo):
     """Settings under which each algorithm updates early and often."""
-    if "dqn" in algo:
-        return f"algo={algo} algo.learning_starts=16 algo.target_every=10 algo.batch_size=16"
+    name, replay = algo.split()[0], "algo.learning_starts=16 algo.batch_size=16"
+    if "dqn" in name or name == "rainbow":
+        return f"algo={algo} {replay} algo.target_every=10"
+    if name in ("sac", "td3"):
+        return f"algo={algo} {replay} algo.hidden=[16,16]"
+    if name in ("ppo", "pqn"):
+        return f"algo={algo} algo.num_envs=2 algo.rollout_steps=16 algo.batch_size=16"
     return f"algo={algo}" + " algo.num_envs=2" * (algo == "a2c")
 
 

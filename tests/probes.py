@@ -41,8 +41,10 @@ class Endless(Probe):
 
     action_space = spaces.Discrete(1)
 
-    def __init__(self, both=False):
+    def __init__(self, both=False, continuous=False):
         self.both = both
+        if continuous:
+            self.action_space = spaces.Box(-1, 1, (1,))
 
     def outcome(self, action):
         return 1.0, self.both and self.time == 5, self.time == 5
@@ -238,3 +240,65 @@ class Outside(Probe):
             log.write("step\n")
         prize = Path("prize.txt").read_text() if self.steps > 300 else os.environ.get("PRIZE", 0)
         return float(prize), True, False
+
+
+BOXES = {
+    "lopsided": spaces.Box(np.float32([2, -3]), np.float32([10, 0.5])),
+    "scalar": spaces.Box(0, 1e-3, (), np.float64),
+    "matrix": spaces.Box(-100, 100, (2, 2)),
+    "whole": spaces.Box(0, 4, (1,), np.int64),
+    "pinned": spaces.Box(np.float32([0, 5]), np.float32([1, 5])),
+    "unbounded": spaces.Box(-np.inf, np.inf, (1,)),
+    "half": spaces.Box(5, np.inf, (1,)),
+}
+
+
+@register
+class Aim(Probe):
+    """The best action lies a quarter of the way through its range if a bit is 0, else 3/4."""
+
+    def __init__(self, box="lopsided", space="shifted"):
+        self.action_space, (self.observation_space, self.encode) = BOXES[box], SPACES[space]
+        low, high = self.action_space.low, self.action_space.high
+        self.low = np.where(np.isfinite(low), low, -1)
+        self.span = np.where(np.isfinite(high), high - self.low, 2)
+
+    def observe(self):
+        self.bit = int(self.np_random.integers(2))
+        return self.encode(self.bit)
+
+    def outcome(self, action):
+        miss = action - self.low - self.span * (0.25 + self.bit / 2)
+        return -float(np.abs(miss / np.where(self.span, self.span, 1)).mean()), True, False
+
+
+@register
+class Recall(Probe):
+    """A bit is shown once. After some blank steps, the agent is asked for it."""
+
+    observation_space = spaces.Discrete(4)
+
+    def __init__(self, delay=5):
+        self.delay = delay
+
+    def observe(self):
+        if self.time == 0:
+            self.bit = int(self.np_random.integers(2))
+            return self.bit
+        return 3 if self.time == self.delay else 2
+
+    def outcome(self, action):
+        is_asked = self.time == self.delay + 1
+        return float(is_asked and action == self.bit), is_asked, False
+
+
+class HideVelocities(gymnasium.ObservationWrapper):
+    """Of CartPole."""
+
+    def __init__(self, env):
+        super().__init__(env)
+        whole = env.observation_space
+        self.observation_space = spaces.Box(whole.low[::2], whole.high[::2])
+
+    def observation(self, observation):
+        return observation[::2]

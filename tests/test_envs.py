@@ -36,7 +36,7 @@ def test_cartpole_matches_gymnasium_step_for_step(changes):
             theirs.state = loop.state.states[0].copy()
             assert np.abs(theirs.state).max() <= 0.05
         loop.play(rounds=1)
-        observation, reward, terminated, *_ = theirs.step(int(ours["action"]))
+        observation, reward, terminated, *_ = theirs.step(int(loop.state.controls.item()))
         np.testing.assert_allclose(
             loop.state.next_observations[0], observation, rtol=1e-6, atol=1e-9
         )

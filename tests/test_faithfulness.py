@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import brisk, csv_bytes, probe, sweep, train
+from helpers import FURTHER, brisk, csv_bytes, probe, sweep, train
 from torch import nn
 
 from seedsweep.core import generators
@@ -294,6 +294,13 @@ def test_ordinary_own_code_is_traced(overrides):
     run = train(f"{overrides} eval=all_starts")
     assert run.trainer.agent.setup.why_eager() is None
     assert run.final("success_rate") == 1
+
+
+@pytest.mark.parametrize(("env", "algo"), FURTHER)
+def test_the_further_agents_are_traced_with_an_own_network_too(env, algo):
+    keys = brisk(algo).replace("algo.hidden=[16,16]", "")
+    run = train(f"env={env} {keys} algo.network=own:Dropping steps=64 eval.max_steps=2")
+    assert run.final("updates") > 1 and run.trainer.agent.setup.why_eager() is None
 
 
 def test_an_own_reinforce_never_sees_padding():

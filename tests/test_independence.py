@@ -2,7 +2,18 @@
 
 import probes
 import pytest
-from helpers import ALGOS, LEARNERS, brisk, command, config_of, csv_bytes, finish, probe, train
+from helpers import (
+    ALGOS,
+    FURTHER,
+    LEARNERS,
+    brisk,
+    command,
+    config_of,
+    csv_bytes,
+    finish,
+    probe,
+    train,
+)
 
 from seedsweep.store import snapshots
 from seedsweep.training.trainer import Trainer
@@ -91,3 +102,12 @@ def test_a_reused_trainer_gives_what_a_new_one_does(algo):
     used = train(overrides, [3]).trainer
     snapshots.reuse(used, 7)
     assert everything(finish([used]), 7) == everything(train(overrides, [7]), 7)
+
+
+@pytest.mark.parametrize(("env", "algo"), FURTHER)
+def test_neither_an_earlier_seed_nor_evaluating_changes_the_further_agents(env, algo):
+    overrides = f"env={env} {brisk(algo)} steps=300 env.max_steps=40 eval.episodes=2"
+    used, often = train(overrides, [3]).trainer, train(f"{overrides} eval.every=7", [7])
+    snapshots.reuse(used, 7)
+    assert everything(again := finish([used]), 7) == everything(train(overrides, [7]), 7)
+    assert again.weights(7) == often.weights(7)

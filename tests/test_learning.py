@@ -20,9 +20,18 @@ def endless_value(algo, extra="", **kwargs):
     return train(f"{probe('Endless', **kwargs)} {settings}").final("predicted_value")[0]
 
 
-@pytest.mark.parametrize("algo", BOOTSTRAPPING)
+@pytest.mark.parametrize(
+    "algo",
+    [*BOOTSTRAPPING, "ppo", "pqn", "rainbow algo.support=[0,20]", "dqn algo.distribution=quantile"],
+)
 def test_a_time_limit_is_not_the_end_of_the_task(algo):
     assert endless_value(algo) == pytest.approx(10, abs=0.1)
+
+
+@pytest.mark.parametrize("algo", ["ppo", "sac algo.temperature=1e-6", "td3"])
+def test_a_time_limit_is_not_the_end_with_continuous_actions_either(algo):
+    fast = "" if algo == "ppo" else "algo.target_tau=0.1 algo.final_lr_scale=0"
+    assert endless_value(algo, fast, continuous=True) == pytest.approx(10, abs=0.2)
 
 
 @pytest.mark.parametrize("algo", ["tabular_q", "dqn"])
@@ -193,7 +202,12 @@ PATHS = {
 
 @pytest.mark.parametrize(
     ("algo", "path"),
-    [(algo, path) for algo in NEURAL for path in PATHS if path != "cnn" or algo in ("dqn", "a2c")],
+    [
+        (algo, path)
+        for algo in [*NEURAL, "ppo", "pqn"]
+        for path in PATHS
+        if path != "cnn" or algo in ("dqn", "a2c", "ppo")
+    ],
 )
 def test_a_delayed_reward_is_learned_by_bootstrapping(algo, path):
     one_step = "algo.rollout_steps=1 algo.num_envs=8" if algo == "a2c" else ""
@@ -218,7 +232,7 @@ def test_ties_are_broken_at_random():
     chosen = []
     for _ in range(2000):
         loop.pick_actions()
-        chosen.append(loop.envs["action"].item())
+        chosen.append(int(loop.state.controls.item()))
     assert np.bincount(chosen) / 2000 == pytest.approx([0.5, 0, 0.5], abs=0.04)
 
 

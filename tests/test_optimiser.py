@@ -8,14 +8,14 @@ import sys
 import numpy as np
 import pytest
 import torch
-from helpers import NEURAL, ROOT, brisk, config_of, csv_bytes, sweep, trainer_of
+from helpers import NEURAL, RECURRENT, ROOT, brisk, config_of, csv_bytes, sweep, trainer_of
 from hypothesis import given
 from hypothesis import strategies as st
 
 from seedsweep import jit
 from seedsweep.agents import Optimiser
 from seedsweep.core import elementary
-from seedsweep.learning.optimiser import Mean
+from seedsweep.learning.log import Mean
 from seedsweep.networks.linear import WideLinear
 from seedsweep.tracing.tracer import Tracer
 from seedsweep.training.trainer import Trainer
@@ -55,6 +55,37 @@ def test_a_traced_update_equals_the_eager_one(setup):
         torch.testing.assert_close(traced, eager, rtol=1e-3, atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("env", "algo"),
+    [
+        ("taxi env.legal_actions=true", "ppo algo.value_clip_range=0.01 algo.entropy_weight=0.1"),
+        ("cartpole", RECURRENT),
+        ("cartpole", "pqn"),
+        ("cartpole", "rainbow"),
+        ("cartpole", "rainbow algo.distribution=quantile algo.quantiles=5"),
+        *(("pendulum", algo) for algo in ("ppo", "a2c", "sac", "td3")),
+    ],
+)
+def test_the_further_agents_traced_updates_equal_the_eager_ones(monkeypatch, env, algo):
+    config = config_of(f"env={env} {brisk(algo)} steps=400 algo.optimiser_epsilon=1e-3")
+    # The two paths draw from different streams, so here the noise is a fixed pattern.
+    monkeypatch.setattr(torch, "randn", lambda count, **_: torch.arange(count).float().sin())
+    monkeypatch.setattr(torch, "randn_like", lambda x: torch.randn(x.numel()).view(x.shape))
+
+    def after_four_updates(backend):
+        algo = config.algo.model_copy(update={"backend": backend})
+        trainer = Trainer(config.model_copy(update={"algo": algo}), 0)
+        trainer.loop.clock["stop"], agent = 400, trainer.agent
+        while trainer.loop.clock["updates"] < 4:
+            trainer.loop.play(rounds=1)
+        assert (agent.setup.why_eager() is None) == (backend == "auto")
+        state = [(part.parameters, part.first_moments) for part in agent.optimisers()]
+        return state, agent.take_diagnostics()
+
+    traced, eager = map(after_four_updates, ("auto", "torch"))
+    torch.testing.assert_close(traced, eager, rtol=1e-3, atol=2e-5)
+
+
 @pytest.mark.parametrize("backend", ["auto", "torch"])
 @pytest.mark.parametrize("kind", ["adam", "rmsprop", "centred_rmsprop"])
 def test_optimiser_steps_match_torch(kind, backend):
@@ -91,7 +122,7 @@ def test_rmsprop_has_its_epsilon_inside_the_root():
 
 
 def test_a_mean_of_many_losses_does_not_drift():
-    mean, value = Mean("cpu"), torch.tensor(0.1)
+    mean, value = Mean(torch.zeros(2, 2)), torch.tensor(0.1)
     add = Tracer(False, False)(lambda: mean.add(value), "add")
     for _ in range(10**6):
         add()
@@ -126,23 +157,32 @@ variants:
   dqn: {algo: dueling_dqn, algo.double: true, algo.layer_norm: true, algo.batch_size: 50}
   a2c: {algo: a2c, eval: sampled}
   reinforce: {algo: reinforce}
+  rainbow: {algo: rainbow}
+  ppo: {algo: ppo, algo.recurrent: true, algo.sequence_length: 2}
+  pqn: {algo: pqn}
   own: {algo: dqn, algo.network: 'own:Dropping', algo.agent: 'own:Jittered'}
 """
+
+
+CONTINUOUS = "env=pendulum algo=ppo,sac,td3 algo.hidden=[20] steps=1100 seeds=1 eval.episodes=2"
 
 
 def test_an_imitated_avx2_processor_gives_the_same_bytes():
     with open("small.yaml", "w") as file:
         file.write(SMALL_TABLE)
     sweep("experiment=small.yaml out=here")
+    sweep(f"{CONTINUOUS} out=near", multirun=True)
     older = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
     check = (
         "import helpers; from seedsweep.tracing import machine;"
+        f"helpers.sweep('{CONTINUOUS} out=far', multirun=True);"
         "helpers.sweep('experiment=small.yaml out=there'); print(machine.TILE_VECTORS)"
     )
     env = os.environ | older | {"ATEN_CPU_CAPABILITY": "avx2"}
     done = subprocess.run([sys.executable, "-c", check], env=env, capture_output=True, text=True)
     assert done.stdout == "1\n" and "eager" not in done.stderr, done.stderr
     assert csv_bytes("there") == csv_bytes("here")
+    assert csv_bytes("far") == csv_bytes("near")
 
 
 def test_the_cache_key_follows_every_file_with_compiled_code(tmp_path):

@@ -14,7 +14,18 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
-from helpers import ALGOS, COMMAND, brisk, command, csv_bytes, probe, sweep, wait_for, write
+from helpers import (
+    ALGOS,
+    COMMAND,
+    FURTHER,
+    brisk,
+    command,
+    csv_bytes,
+    probe,
+    sweep,
+    wait_for,
+    write,
+)
 
 from seedsweep.store import atomic
 from seedsweep.training import loop
@@ -63,6 +74,8 @@ def interrupted(monkeypatch, overrides, pauses=(7, 12), then=None):
             f"env=acrobot env.compiled=false env.max_steps=30 {brisk(algo)} steps=400"
             for algo in ("dqn", "a2c")
         ),
+        *(f"env={env} {brisk(algo)} steps=400 env.max_steps=30" for env, algo in FURTHER),
+        f"env=hopper {brisk('sac')} steps=100 eval.max_steps=5",
         "algo=dqn algo.network=own:Noisy episodes=10",
         "algo.agent=own:Jittered algo.network=own:Dropping episodes=10",
         *(

@@ -67,6 +67,7 @@ OPERATIONS = {
     "index": lambda x, y: x[torch.arange(len(x)), labels(y)][:, None],
     "rows": lambda x, y: x[(labels(y) - 1) % len(x) - len(x)] + x.index_select(1, labels(y)[:1]),
     "embedding": lambda x, y: f.embedding(labels(y) % len(x), x),
+    "scatter": lambda x, y: x.scatter_add(1, (y > 0).long() * (x.shape[1] - 1), y.detach()),
     "flip": lambda x, y: f.pad(x.flip(1), (1, 0), value=2)[:, :-1],
     "one hot": lambda x, y: x * f.one_hot(labels(y), x.shape[1]),
     "cross entropy": lambda x, y: f.cross_entropy(x, labels(y)),

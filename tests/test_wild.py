@@ -305,7 +305,7 @@ def test_a_compiled_port_matches_gymnasium_step_for_step(name, port):
         )
         loop.state.states[0] = theirs.state = state
         loop.play(rounds=1)
-        observation, reward, terminated, *_ = theirs.step(int(loop.envs["action"][0]))
+        observation, reward, terminated, *_ = theirs.step(int(loop.state.controls.item()))
         np.testing.assert_allclose(loop.state.next_observations[0], observation, atol=1e-5)
         assert (loop.envs["reward"][0], loop.envs["terminated"][0]) == (reward, terminated)
         ends += terminated
@@ -325,7 +325,7 @@ def test_a_policy_with_no_statistics_keeps_the_wrapper_that_it_was_trained_behin
     assert readings[0] >= 1000 > 10 >= abs(readings[1])
 
 
-@pytest.mark.parametrize("env", ["acrobot", "minatar"])
+@pytest.mark.parametrize("env", ["acrobot", "minatar", "pendulum", "pendulum env.compiled=false"])
 def test_an_episode_is_drawn(env):
     results = sweep(f"env={env} algo=random steps=1 seeds=1 eval.episodes=1 eval.max_steps=5")
     experiment, _ = load_for_evaluation(results.path, [])

@@ -1,4 +1,4 @@
-policy: greedy  # greedy, epsilon, or sampled from the policy's softmax
+policy: greedy  # greedy, epsilon, or sampled from the policy
 epsilon: null  # chance of a random action, for policy: epsilon
 starts: null  # held_out reset seeds, or all start states; null is all where it can be, if no count is given
 every: null  # period in the budget's unit; null is a tenth of the budget

@@ -1,2 +1,2 @@
 defaults: [greedy, _self_]
-policy: sampled  # drawn from the policy; for reinforce and a2c
+policy: sampled  # drawn from the policy; for reinforce, a2c, ppo and sac

@@ -1,6 +1,7 @@
 """The one exception that users are meant to read."""
 
 import difflib
+import importlib.util
 from collections.abc import Iterable
 
 
@@ -24,3 +25,10 @@ class SeedFailed(Exception):
 
 class BrokenContract(ValueError):
     """What an environment returned does not fit the Gymnasium API, or its own spaces."""
+
+
+def require_extra(extra: str, who: str, *modules: str) -> None:
+    if not all(map(importlib.util.find_spec, modules)):
+        raise UserError(
+            f"{who} needs the extra seedsweep[{extra}]. In a checkout: pip install -e '.[{extra}]'"
+        )

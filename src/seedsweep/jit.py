@@ -129,9 +129,12 @@ def _compiled_for(function: Any, arguments: tuple[Any, ...]) -> Any:
     return function.overloads[signature]
 
 
-def bind(function: Any, *arguments: Any) -> Callable[[], Any]:
+class Bound(functools.partial[Any]):
     """A kernel with its arguments fixed. Calls skip Numba's slow look at their types."""
-    return functools.partial(_compiled_for(function, arguments).entry_point, *arguments)
+
+
+def bind(function: Any, *arguments: Any) -> Callable[[], Any]:
+    return Bound(_compiled_for(function, arguments).entry_point, *arguments)
 
 
 def address_of(function: Any, *arguments: Any) -> int:

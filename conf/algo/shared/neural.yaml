@@ -1,5 +1,6 @@
 # @package algo
 hidden: [64, 64]  # layer widths; on pictures, those after the convolutions
+convolutions: null  # [filters, size, stride] of each, on pictures; null suits the picture's size
 activation: relu  # relu or tanh
 layer_norm: false  # normalise each hidden layer, before its activation
 scale_inputs: false  # map features with finite bounds to [-1, 1]

@@ -27,14 +27,6 @@ class A2c(PolicyGradient):
         return self.policy_loss(logits, batch, advantages) + self.config.value_weight * critic
 
     def advantages(self, batch: Batch, values: Tensor) -> Tensor:
-        """Σ (γλ)^k δ[t + k]. With λ = 1 this is the n-step return minus the value."""
-        if self.task.picture and self.setup.eager and values.is_cpu and not self.task.flat_inputs:
-            # Passes are dear here, and most rows follow another.
-            next_values, ends = values.roll(-1), ~batch.continues
-            next_values[ends] = self.values(batch.next_observations[ends])
-        else:
-            next_values = self.values(batch.next_observations)
-        errors = losses.td_target(batch.rewards, batch.discounts, next_values) - values
-        return losses.discounted_sums(
-            errors, batch.continues * (self.config.gamma * self.config.gae_lambda)
-        )
+        """With λ = 1 this is the n-step return minus the value."""
+        errors = self.td_errors(batch, values)
+        return losses.gae(errors, batch.continues, self.config.gamma, self.config.gae_lambda)

@@ -1,4 +1,4 @@
-"""What the loop needs of an agent. On its own, this is the random baseline."""
+"""What the loop needs of an agent, and the random baseline."""
 
 import copy
 import math
@@ -6,9 +6,10 @@ from typing import Any
 
 from torch import Tensor
 
-from seedsweep.core.exploration import Exploration
+from seedsweep.core.exploration import UNIFORM, Exploration
 from seedsweep.core.records import Array
 from seedsweep.learning.buffers import Buffer
+from seedsweep.learning.log import Log
 from seedsweep.learning.optimiser import Optimiser
 from seedsweep.learning.setup import Setup
 from seedsweep.tracing.tracer import cannot_trace
@@ -27,6 +28,7 @@ class Agent:
         self.params = copy.deepcopy(getattr(self.config, "params", {}))
         self._running_statistics = setup.running_statistics  # here, so that they are saved
         self.progress = setup.progress  # the share of the budget spent, as a tensor
+        self._log = Log(setup.device)
 
     @classmethod
     def memory_size(cls, config: Any) -> int:
@@ -40,7 +42,10 @@ class Agent:
         return int(self.setup.agent_steps.item())
 
     def act(self, observations: Tensor) -> Any:
-        """A preference for each action, such as Q or a logit. With a memory, also the new one."""
+        """A preference for each action, such as Q or a logit. With a memory, also the new one.
+
+        For continuous actions it is the action, or a `Normal` over them. The bounds are -1 and 1.
+        """
         return observations.new_zeros(len(observations), self.task.actions)
 
     def learn(self) -> None:
@@ -54,6 +59,10 @@ class Agent:
         """Which actions are legal, or None if all always are."""
         return observations.legal if self.task.masked else None
 
+    def log(self, name: str, value: Tensor | float) -> None:
+        """Its mean between evaluations becomes a column of evaluations.csv."""
+        self._log.add(name, value)
+
     def optimisers(self) -> list[Optimiser]:
         return [part for part in vars(self).values() if isinstance(part, Optimiser)]
 
@@ -65,7 +74,7 @@ class Agent:
     def take_diagnostics(self) -> dict[str, float]:
         """Columns for evaluations.csv, covering the time since the last call."""
         losses = [part.mean_loss.take() for part in self.optimisers()]
-        return {"loss": sum(losses)} if losses else {}
+        return ({"loss": sum(losses)} if losses else {}) | self._log.take()
 
     def weights(self) -> dict[str, Array | Tensor]:
         """The named arrays of a saved policy."""
@@ -73,3 +82,7 @@ class Agent:
         statistics = self._running_statistics
         is_used = len(statistics.moving) or len(statistics.returns)
         return weights | ({"normaliser": statistics.scaling} if is_used else {})
+
+
+class Random(Agent):
+    exploration = UNIFORM

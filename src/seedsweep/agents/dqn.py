@@ -1,4 +1,4 @@
-"""DQN (Mnih et al. 2015). Double targets and the dueling head are independent switches."""
+"""DQN (Mnih et al. 2015). Each part of Rainbow (Hessel et al. 2018) is an independent switch."""
 
 import copy
 from typing import Any
@@ -8,26 +8,30 @@ from torch import Tensor
 from seedsweep import losses, networks
 from seedsweep.agents.base import Agent
 from seedsweep.config.algos import DqnConfig
-from seedsweep.core.exploration import epsilon_greedy
+from seedsweep.core.exploration import Exploration, epsilon_greedy
+from seedsweep.learning import heads
 from seedsweep.learning.buffers import Batch, Replay
 from seedsweep.learning.optimiser import Optimiser
+from seedsweep.learning.priorities import PrioritisedReplay
 from seedsweep.learning.setup import Setup
 
 
 class Dqn(Agent):
     config: DqnConfig
-    buffer: Replay
+    buffer: Any
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         config = self.config
         self.network = networks.build(config, self.task, setup.device)
         self.target = copy.deepcopy(self.network) if config.target_network else self.network
+        self.head = heads.build(config, setup.device, self.log)
         self.optimiser = Optimiser(setup, self.network.parameters())
-        self.buffer = Replay(
-            setup, *config.buffer_and_batch, config.first_update, config.train_every, config.n_step
-        )
-        self.exploration = epsilon_greedy(config, config.epsilon_delay(setup.config.steps))
+        self.buffer = (PrioritisedReplay if config.prioritised else Replay).configured(setup)
+        # A noisy network explores by itself.
+        delay = config.epsilon_delay(setup.config.steps)
+        exploration = Exploration() if config.noisy else epsilon_greedy(config, delay)
+        self.exploration = exploration._replace(random_steps=config.random_steps)
         self.next_target_update = config.target_every
         self._update_target = setup.trace(self.update_target)
 
@@ -35,35 +39,46 @@ class Dqn(Agent):
         return self.q_values(self.network.predict(observations))
 
     def learn(self) -> None:
-        while self.config.target_network and self.next_target_update < self.steps:
+        config = self.config
+        while config.target_network and self.next_target_update < self.steps:
             self._update_target()
-            self.next_target_update += self.config.target_every
-        batch = self.buffer.sample() if self.config.replay else self.buffer.latest()
-        self.optimiser.minimise(self.loss, batch)
+            self.next_target_update += config.target_every
+        batch = self.buffer.sample() if config.replay else self.buffer.latest()
+        self.optimiser.minimise(self.weighted_loss if config.prioritised else self.loss, batch)
 
     def update_target(self) -> None:
         networks.soft_update(self.target, self.network, self.config.target_tau)
 
     def loss(self, batch: Batch) -> Tensor:
         """One loss per row."""
-        q = self.q_values(self.network(batch.observations))
-        error = losses.huber if self.config.loss == "huber" else losses.squared_error
-        return error(losses.chosen(q, batch.actions), self.targets(batch))
+        estimates = self.estimates(self.network(batch.observations))
+        return self.head.loss(losses.chosen(estimates, batch.actions), self.targets(batch))
+
+    def weighted_loss(self, batch: Batch) -> Any:
+        loss = self.loss(batch)
+        return self.buffer.weighted(loss, self.head.error(loss.detach()))
 
     def targets(self, batch: Batch) -> Tensor:
         ahead = batch.next_observations
-        target_q = self.legal_q(self.target, ahead)
+        estimates = self.estimates(self.target.predict(ahead))
         if self.config.double:
-            next_values = losses.double_bootstrap(self.legal_q(self.network, ahead), target_q)
+            q = self.legal_q(self.network, ahead)
         else:
-            next_values = losses.max_bootstrap(target_q)
-        return losses.td_target(batch.rewards, batch.discounts, next_values)
+            q = losses.only_legal(self.head.mean(estimates), self.legal(ahead))
+        best = losses.chosen(estimates, q.argmax(-1))
+        return self.head.target(batch.rewards, batch.discounts, best)
 
-    def q_values(self, outputs: Tensor) -> Tensor:
+    def estimates(self, outputs: Tensor) -> Tensor:
+        """[rows, actions], or [rows, atoms, actions] with a distribution."""
+        if self.config.distribution != "none":
+            outputs = outputs.unflatten(1, (-1, self.config.outputs_per_action)).transpose(1, 2)
         if not self.config.dueling:
             return outputs
         advantages, values = outputs.split([self.task.actions, 1], -1)
         return losses.dueling_q(advantages, values)
+
+    def q_values(self, outputs: Tensor) -> Tensor:
+        return self.head.mean(self.estimates(outputs))
 
     def legal_q(self, network: Any, observations: Tensor, valid: Tensor | None = None) -> Tensor:
         """Q with no gradient, and no illegal actions. No row is padding, so `valid` is unused."""

@@ -53,9 +53,10 @@ class QTable(NamedTuple):
             if tables > 1:  # one table chooses the action, and the other values it
                 best = ahead[1 - learner, any_at_least(best, ahead[learner], legal, env)]
             target += self.gamma * best
-        error = target - self.values[row, learner, step.action]
+        action = int(step.action[0])
+        error = target - self.values[row, learner, action]
         lr = self.lr * (1.0 + (self.final_lr_scale - 1.0) * clock.progress)
-        self.values[row, learner, step.action] += lr * error
+        self.values[row, learner, action] += lr * error
         self.tally[0].squared_error += error * error
         self.tally[0].updates += 1
         clock.updates += 1

@@ -9,6 +9,8 @@ from seedsweep.errors import UserError
 DEFINING = (
     *("kind", "name", "agent", "network", "double", "dueling", "n_step", "replay"),
     *("target_network", "target_tau", "baseline", "gae_lambda", "truncation_is_terminal"),
+    *("prioritised", "noisy", "distribution", "recurrent", "twin_critics", "policy_delay"),
+    *("learn_temperature", "standardise_advantages"),
 )
 # The share of the budget that a schedule gets when it would not end within the budget.
 SHARES = {"learning_starts": 0.2, "epsilon_steps": 0.4, "target_every": 0.05}

@@ -1,6 +1,6 @@
 """Keys under `algo`. Each is described in `conf/algo/`."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -11,20 +11,29 @@ from seedsweep.config.values import (
     Fraction,
     ImportPath,
     NonNegative,
+    NullIsNone,
     Positive,
     Real,
     Section,
     Whole,
 )
 
+BatchSize = Annotated[Count, Field(le=10**6)]
+Width = Annotated[Count, Field(le=65_536)]
 
-class RandomConfig(Section):
+
+class AnyAlgoConfig(Section):
+    serves: ClassVar[tuple[str, ...]] = ("discrete", "bounded", "unbounded")  # kinds of action
+
+    kind: str
+    name: str
+
+
+class RandomConfig(AnyAlgoConfig):
     kind: Literal["random"]
-    name: str
 
 
-class LearnerConfig(Section):
-    name: str
+class LearnerConfig(AnyAlgoConfig):
     lr: Positive
     final_lr_scale: NonNegative
     gamma: Fraction
@@ -40,6 +49,8 @@ class EpsilonConfig(Section):
 
 
 class TabularConfig(LearnerConfig, EpsilonConfig):
+    serves = ("discrete",)
+
     kind: Literal["tabular_q"]
     lr: Annotated[Positive, Field(le=1)]
     double: bool
@@ -51,10 +62,12 @@ class TabularConfig(LearnerConfig, EpsilonConfig):
 
 
 class NeuralConfig(LearnerConfig):
-    hidden: Annotated[list[Annotated[Count, Field(le=65_536)]], Field(max_length=32)]
+    hidden: Annotated[list[Width], Field(max_length=32)]
     activation: Annotated[Literal["relu", "tanh"], AnyCase]
     scale_inputs: bool
-    layer_norm: bool = False  # format 1 has none of these three
+    # A key with a default is one that format 1 lacks.
+    convolutions: Annotated[list[tuple[Width, Count, Count]], Field(min_length=1)] | None = None
+    layer_norm: bool = False
     normalise_observations: bool = False
     normalise_rewards: bool = False
     num_envs: Annotated[Count, Field(le=4096)]
@@ -73,6 +86,10 @@ class NeuralConfig(LearnerConfig):
         """What the network outputs after its number per action."""
         return "critic"
 
+    @property
+    def outputs_per_action(self) -> int:
+        return 1
+
     @model_validator(mode="after")
     def _params_have_a_reader(self) -> Self:
         if self.params and not self.agent:
@@ -80,31 +97,81 @@ class NeuralConfig(LearnerConfig):
         return self
 
 
-class DqnConfig(NeuralConfig, EpsilonConfig):
+class ReplayConfig(NeuralConfig):
+    buffer_size: Count
+    batch_size: BatchSize
+    learning_starts: Whole
+    random_start: bool = False
+    train_every: Count
+    gradient_steps: Annotated[Count, Field(le=10**6)] = 1
+    target_tau: Annotated[Positive, Field(le=1)]
+    n_step: Annotated[Count, Field(le=1000)]
+
+    @property
+    def random_steps(self) -> int:
+        return self.learning_starts if self.random_start else 0
+
+    @property
+    def first_update(self) -> int:
+        """The step of the first update: a multiple of the period, with something to learn from."""
+        return (
+            -(-max(self.learning_starts, self._fewest_steps) // self.train_every) * self.train_every
+        )
+
+    @property
+    def _fewest_steps(self) -> int:
+        return 1
+
+    @property
+    def buffer_and_batch(self) -> tuple[int, int]:
+        return self.buffer_size, self.batch_size
+
+    @model_validator(mode="after")
+    def _holds_a_batch(self) -> Self:
+        size, batch = self.buffer_and_batch
+        if size < (needed := max(batch, self.n_step * self.num_envs)):
+            raise ValueError(
+                f"algo.buffer_size={self.buffer_size} cannot hold a batch (algo.batch_size) or "
+                f"one return per copy (algo.n_step): raise it to {needed}"
+            )
+        return self
+
+
+class DqnConfig(ReplayConfig, EpsilonConfig):
+    serves = ("discrete",)
+
     kind: Literal["dqn"]
-    epsilon_waits: bool = False  # format 1 has no such key
+    epsilon_waits: bool = False
     double: bool
     dueling: bool
     replay: bool
-    buffer_size: Count
-    batch_size: Annotated[Count, Field(le=10**6)]
-    learning_starts: Whole
-    train_every: Count
     target_network: bool
     target_every: Count
-    target_tau: Annotated[Positive, Field(le=1)]
-    n_step: Annotated[Count, Field(le=1000)]
     loss: Annotated[Literal["huber", "mse"], AnyCase]
+    prioritised: bool = False
+    priority_exponent: NonNegative = 0.5
+    importance_exponent: Fraction = 0.4
+    noisy: bool = False
+    noise_scale: Positive = 0.5
+    distribution: Annotated[Literal["none", "categorical", "quantile"], NullIsNone] = "none"
+    atoms: Annotated[Count, Field(ge=2, le=1024)] = 51
+    support: tuple[Real, Real] | None = None
+    quantiles: Annotated[Count, Field(le=256)] = 32
+
+    @property
+    def outputs_per_action(self) -> int:
+        return {"none": 1, "categorical": self.atoms, "quantile": self.quantiles}[self.distribution]
 
     @property
     def value_head(self) -> Literal["dueling"] | None:
         return "dueling" if self.dueling else None
 
     @property
-    def first_update(self) -> int:
-        """The step of the first update: a multiple of the period, with something to learn from."""
-        complete = 1 if self.replay else (self.n_step - 1) * self.num_envs + self.train_every
-        return -(-max(self.learning_starts, complete) // self.train_every) * self.train_every
+    def _fewest_steps(self) -> int:
+        waiting = (self.n_step - 1) * self.num_envs  # for a transition's n steps
+        if not self.replay:
+            return waiting + self.train_every
+        return waiting + 1 if self.prioritised else 1
 
     @property
     def buffer_and_batch(self) -> tuple[int, int]:
@@ -125,18 +192,71 @@ class DqnConfig(NeuralConfig, EpsilonConfig):
                 "algo.double needs a second network: "
                 "set algo.target_network=true or algo.double=false"
             )
-        needed = max(self.batch_size, self.n_step * self.num_envs)
-        if self.replay and self.buffer_size < needed:
-            raise ValueError(
-                f"algo.buffer_size={self.buffer_size} cannot hold a batch (algo.batch_size) or "
-                f"one return per copy (algo.n_step): raise it to {needed}, or set algo.replay=false"
-            )
+        if self.prioritised and not self.replay:
+            raise ValueError("algo.prioritised needs a replay: set algo.replay=true")
+        if self.support and self.support[0] >= self.support[1]:
+            raise ValueError("algo.support is the lowest return and then the highest")
         return self
+
+
+class TwinCriticConfig(ReplayConfig):
+    serves = ("bounded",)
+
+    twin_critics: bool
+
+    @property
+    def value_head(self) -> None:
+        return None
+
+
+class SacConfig(TwinCriticConfig):
+    kind: Literal["sac"]
+    temperature: Positive
+    learn_temperature: bool
+    target_entropy: Real | None
+
+    @property
+    def outputs_per_action(self) -> int:
+        return 2  # a mean and a log deviation
+
+
+class Td3Config(TwinCriticConfig):
+    kind: Literal["td3"]
+    policy_delay: Count
+    target_noise: NonNegative
+    target_noise_clip: Positive
+    exploration_noise: NonNegative
+    noise_correlation: Annotated[Fraction, Field(lt=1)]
+
+
+class RolloutConfig(NeuralConfig):
+    rollout_steps: Count
+
+    @property
+    def rollout_size(self) -> int:
+        return self.rollout_steps * self.num_envs
+
+
+class EpochsConfig(RolloutConfig):
+    epochs: Annotated[Count, Field(le=10_000)]
+    batch_size: BatchSize
+
+
+class PqnConfig(EpochsConfig, EpsilonConfig):
+    serves = ("discrete",)
+
+    kind: Literal["pqn"]
+    q_lambda: Fraction
+
+    @property
+    def value_head(self) -> None:
+        return None
 
 
 class PolicyGradientConfig(NeuralConfig):
     entropy_weight: NonNegative
     value_weight: NonNegative
+    initial_std: Positive = 1.0
 
 
 class ReinforceConfig(PolicyGradientConfig):
@@ -149,16 +269,37 @@ class ReinforceConfig(PolicyGradientConfig):
         return "critic" if self.baseline == "learned" else None
 
 
-class A2cConfig(PolicyGradientConfig):
+class A2cConfig(PolicyGradientConfig, RolloutConfig):
     kind: Literal["a2c"]
-    rollout_steps: Count
     gae_lambda: Fraction
+
+
+class PpoConfig(PolicyGradientConfig, EpochsConfig):
+    kind: Literal["ppo"]
+    gae_lambda: Fraction
+    clip_range: Positive | None
+    value_clip_range: Positive | None
+    standardise_advantages: bool
+    orthogonal: bool
+    recurrent: bool
+    memory_size: Annotated[Count, Field(le=4096)]
+    sequence_length: Annotated[Count, Field(le=256)]
+
+    @model_validator(mode="after")
+    def _whole_sequences(self) -> Self:
+        for name in ("rollout_steps", "batch_size") if self.recurrent else ():
+            if getattr(self, name) % self.sequence_length:
+                raise ValueError(
+                    f"algo.{name}={getattr(self, name)} should be a multiple of "
+                    f"algo.sequence_length={self.sequence_length}, as a GRU learns from sequences"
+                )
+        return self
 
 
 class OwnConfig(NeuralConfig, EpsilonConfig):
     kind: Literal["own"]
     buffer_size: Count
-    batch_size: Annotated[Count, Field(le=10**6)]
+    batch_size: BatchSize
 
     @property
     def value_head(self) -> None:
@@ -171,7 +312,8 @@ class OwnConfig(NeuralConfig, EpsilonConfig):
         return self
 
 
-AlgoConfig = Annotated[
-    RandomConfig | TabularConfig | DqnConfig | ReinforceConfig | A2cConfig | OwnConfig,
-    Field(discriminator="kind"),
-]
+Algo = (
+    RandomConfig | TabularConfig | DqnConfig | PqnConfig | ReinforceConfig | A2cConfig | PpoConfig
+    | SacConfig | Td3Config | OwnConfig
+)  # fmt: skip
+AlgoConfig = Annotated[Algo, Field(discriminator="kind")]

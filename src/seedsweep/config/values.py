@@ -32,6 +32,7 @@ def _savable(value: Any) -> Any:
 Arguments = Annotated[dict[str, Any], BeforeValidator(_savable)]
 AsList = BeforeValidator(lambda value: [value] if isinstance(value, str) else value or [])
 AnyCase = BeforeValidator(_word)
+NullIsNone = BeforeValidator(lambda value: _word(value or "none"))
 Whole = Annotated[int, BeforeValidator(_number), Field(ge=0, le=MAX_COUNT)]
 Count = Annotated[int, BeforeValidator(_number), Field(ge=1, le=MAX_COUNT)]
 Real = Annotated[float, BeforeValidator(_number), Field(allow_inf_nan=False)]

@@ -1,4 +1,4 @@
-"""exp, log, sin and cos from arithmetic alone: libm's last digits differ between machines.
+"""exp, log, tanh, sin and cos from arithmetic alone: libm's last digits differ between machines.
 
 Each serves a float in compiled code, and a `Vector` in a trace.
 """
@@ -39,6 +39,11 @@ def log(mantissa: Any, exponent: Any) -> Any:
     ratio = (mantissa - 1) / (mantissa + 1)
     series = 2 * ratio * polynomial(_ATANH_SERIES, ratio * ratio)
     return series + exponent * _LN2_LOW + exponent * _LN2_HIGH
+
+
+@inline
+def tanh(x: float) -> Any:
+    return 1 - 2 / (exp(2 * min(max(x, -20.0), 20.0), EXP_SERIES) + 1)
 
 
 @inline

@@ -1,6 +1,7 @@
-"""Turning one preference per action, such as Q or a logit, into an action.
+"""Turning what an agent prefers into an action.
 
-`legal` holds a 0 or 1 per action, or is empty when every action is legal.
+A discrete action comes from one preference each, such as Q or a logit. `legal` holds a 0 or 1 per
+action, or is empty when every action is legal. A continuous one comes from a Gaussian.
 """
 
 import math
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from seedsweep.config.algos import EpsilonConfig
 from seedsweep.core import elementary
 from seedsweep.core.records import Array, Record
-from seedsweep.core.streams import below, uniform
+from seedsweep.core.streams import below, normal, uniform
 from seedsweep.jit import compiled, inline
 
 
@@ -57,7 +58,7 @@ def softmax_sample(logits: Array, legal: Array, env: Record) -> int:
 
 @compiled
 class Exploration(NamedTuple):
-    """Sample from the softmax, or act ε-greedily with ε on a linear schedule. Ties are drawn."""
+    """Sample from the policy, or act ε-greedily with ε on a linear schedule. Ties are drawn."""
 
     sampled: bool = False
     first: float = 0.0
@@ -65,8 +66,13 @@ class Exploration(NamedTuple):
     span: float = 0.0  # how long ε takes to fall
     span_in_steps: bool = False  # otherwise in shares of the budget
     delay: float = 0.0  # before it starts to
+    random_steps: int = 0  # at the start, on which every action is random
+    squashed: bool = False  # a continuous action goes through tanh
+    correlation: float = 0.0  # of its noise with the last step's
 
     def epsilon_at(self, clock: Record) -> float:
+        if clock.steps < self.random_steps:
+            return 1.0
         elapsed: float = clock.steps if self.span_in_steps else clock.progress
         elapsed = max(0.0, elapsed - self.delay)
         if elapsed >= self.span:
@@ -74,14 +80,29 @@ class Exploration(NamedTuple):
         return self.first + (self.last - self.first) * elapsed / self.span
 
     def pick(self, preferences: Array, legal: Array, clock: Record, env: Record) -> int:
-        if self.sampled:
+        if self.sampled and clock.steps >= self.random_steps:
             return softmax_sample(preferences, legal, env)
         floor = -math.inf if uniform(env) < self.epsilon_at(clock) else highest(preferences, legal)
         return any_at_least(floor, preferences, legal, env)
 
+    def draw(
+        self, gaussian: Array, noise: Array, action: Array, clock: Record, env: Record
+    ) -> None:
+        """Write a continuous action. `gaussian` holds the means, and then the deviations."""
+        is_random = uniform(env) < self.epsilon_at(clock)
+        kept = self.correlation if env.length else 0.0
+        for at in range(len(action)):
+            if self.sampled:
+                noise[at] = kept * noise[at] + math.sqrt(1 - kept * kept) * normal(env)
+            value = gaussian[at] + gaussian[len(action) + at] * noise[at]
+            value = elementary.tanh(value) if self.squashed else value
+            action[at] = 2 * uniform(env) - 1 if is_random else value
+
+
+UNIFORM = Exploration(first=1.0, last=1.0)
+
 
 def epsilon_greedy(config: EpsilonConfig, delay: float = 0.0) -> Exploration:
     span, in_steps = config.epsilon_steps or config.epsilon_fraction, bool(config.epsilon_steps)
-    return Exploration(
-        False, config.epsilon_start, config.epsilon_end, float(span), in_steps, delay
-    )
+    ends = config.epsilon_start, config.epsilon_end
+    return Exploration(False, *ends, float(span), in_steps, delay)

@@ -28,13 +28,18 @@ class Normaliser(NamedTuple):
     def see_observation(self, observation: Array) -> None:
         for feature in self.moving:
             self.include(feature, observation[feature])
+
+    def rescale_observations(self) -> None:
+        for feature in self.moving:
             self.scaling[0, feature] = self.moments[1, feature]
+            self.rescale(feature)
 
     def see_reward(self, index: int, reward: float, done: bool) -> None:
         """Rewards are scaled and never shifted, as a shift would change the best policy."""
         if len(self.returns):
             total = self.gamma * self.returns[index] + reward
-            self.include(self.moments.shape[1] - 1, total)
+            self.include(-1, total)
+            self.rescale(-1)
             self.returns[index] = 0.0 if done else total
 
     def include(self, column: int, value: float) -> None:
@@ -51,12 +56,14 @@ class Normaliser(NamedTuple):
             new_mean,
             variance,
         )
-        self.scaling[1, column] = 1 / math.sqrt(variance + EPSILON)
+
+    def rescale(self, column: int) -> None:
+        self.scaling[1, column] = 1 / math.sqrt(self.moments[2, column] + EPSILON)
 
 
 def new_normaliser(config: NeuralConfig | None, task: Task) -> Normaliser:
     """With `scale_inputs`, features with finite bounds start out mapped to [-1, 1]."""
-    columns, slots = len(task.features) + 1, task.picture.stack if task.picture else 0
+    columns, slots = len(task.features) + 1, task.slots
     continuous = [at for at, f in enumerate(task.features) if at >= slots and not f.categories]
     scaling = np.tile(np.array([[0], [1]], np.float32), columns)
     for at in continuous if config and config.scale_inputs else ():

@@ -33,7 +33,6 @@ ENV = np.dtype(
         ("episode_return", "f8"),
         ("discounted_return", "f8"),  # as the learner defines it
         ("discount", "f8"),
-        ("action", "i8"),
         ("reward", "f8"),
         ("terminated", "?"),
         ("truncated", "?"),

@@ -47,6 +47,11 @@ class Picture(NamedTuple):
     def frame_bytes(self) -> int:
         return self.height * self.width * self.channels
 
+    def convolutions(self, config: NeuralConfig) -> list[tuple[int, int, int]]:
+        """The filters, size and stride of each: Mnih et al. 2015's, or Young and Tian 2019's."""
+        usual = [(32, 8, 4), (64, 4, 2), (64, 3, 1)] if self.is_large else [(16, 3, 1)]
+        return config.convolutions or usual
+
     def slots(self, copies: int, transitions: int) -> int:
         """A frame per transition kept, 1% more for episodes' first frames, and some to act on."""
         # A trace holds the address of small ones, so they get all the room that they could need.
@@ -57,13 +62,23 @@ class Picture(NamedTuple):
 
 @dataclass(frozen=True)
 class Task:
-    actions: int
+    actions: int  # how many there are to choose from or, if they are continuous, their dimensions
     features: tuple[Feature, ...]
     masked: bool = False
     picture: Picture | None = None
     time_limit: int | None = None
     finite_horizon: bool = False  # the last feature is the share of the time that remains
     memory: int = 0  # numbers that the agent carries through an episode
+    bounds: tuple[tuple[float, float], ...] = ()  # of each dimension of a continuous action
+
+    @property
+    def is_continuous(self) -> bool:
+        return bool(self.bounds)
+
+    @property
+    def action_size(self) -> int:
+        """The length of a stored action."""
+        return len(self.bounds) or 1
 
     @property
     def width(self) -> int:
@@ -80,8 +95,17 @@ class Task:
     @property
     def flat_inputs(self) -> int:
         """How many numbers there are besides any picture."""
-        features = self.features[self.picture.stack if self.picture else 0 :]
-        return sum(feature.categories or 1 for feature in features)
+        return sum(feature.categories or 1 for feature in self.features[self.slots :])
+
+    @property
+    def slots(self) -> int:
+        """How many of the first features stand for a picture."""
+        return self.picture.stack if self.picture else 0
+
+    @property
+    def row_size(self) -> int:
+        """The length of a stored transition: two observations, an action and three numbers."""
+        return 2 * self.width + self.action_size + 3
 
 
 def num_envs(config: Config) -> int:

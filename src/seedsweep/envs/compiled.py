@@ -33,7 +33,7 @@ class Dynamics:
     reset: Callable[..., None]  # (state, settings, random)
     step: Callable[..., tuple[float, bool]]  # (state, action, settings, random)
     observation_space: gymnasium.spaces.Box
-    actions: int
+    actions: int | gymnasium.spaces.Box
     observe: Callable[..., None] = _show_state  # (state, observation)
     state_size: int = 0  # by default, the observation's
     settings: dict[str, float] = field(default_factory=dict)
@@ -44,7 +44,7 @@ def register_compiled(
     reset: Callable[..., None],
     step: Callable[..., tuple[float, bool]],
     observation_space: gymnasium.spaces.Box,
-    actions: int,
+    actions: int | gymnasium.spaces.Box,
     *,
     observe: Callable[..., None] = _show_state,
     state_size: int = 0,
@@ -52,17 +52,21 @@ def register_compiled(
     **registration: Any,
 ) -> None:
     """Register it with Gymnasium. Other keywords, such as `max_episode_steps`, go there too."""
-    if not (
-        isinstance(observation_space, gymnasium.spaces.Box) and len(observation_space.shape) == 1
-    ):
+    if not _is_row(observation_space):
         raise ValueError("A compiled environment's observation_space is a Box of one dimension.")
+    if not (isinstance(actions, int | np.integer) or _is_row(actions)):
+        raise ValueError("A compiled environment's actions are a count, or a Box of one dimension.")
     dynamics = Dynamics(
         reset, step, observation_space, actions, observe, state_size, settings or {}
     )
     gymnasium.register(id, functools.partial(CompiledEnv, dynamics), **registration)
 
 
-class CompiledEnv(gymnasium.Env[Array, int]):
+def _is_row(space: Any) -> bool:
+    return isinstance(space, gymnasium.spaces.Box) and len(space.shape) == 1
+
+
+class CompiledEnv(gymnasium.Env[Array, Any]):
     """The same functions as an ordinary environment. They run in Python, so a debugger works."""
 
     def __init__(self, dynamics: Dynamics, **settings: float) -> None:
@@ -70,7 +74,8 @@ class CompiledEnv(gymnasium.Env[Array, int]):
             raise ValueError(f"it has no setting {name}. {suggestion(name, dynamics.settings)}")
         values = dynamics.settings | settings or {"unused": 0.0}
         self.dynamics, self.observation_space = dynamics, dynamics.observation_space
-        self.action_space = gymnasium.spaces.Discrete(dynamics.actions)  # type: ignore[assignment]
+        actions: Any = dynamics.actions
+        self.action_space = actions if _is_row(actions) else gymnasium.spaces.Discrete(actions)
         self.settings = np.rec.array([tuple(values.values())], [(name, "f8") for name in values])
         self.state = np.zeros(dynamics.state_size or dynamics.observation_space.shape[0])
         self._random = np.zeros(1, ENV).view(np.recarray)[0]
@@ -85,7 +90,7 @@ class CompiledEnv(gymnasium.Env[Array, int]):
         return self._observation(), {}
 
     @np.errstate(over="ignore")
-    def step(self, action: int) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         reward, terminated = self.dynamics.step(self.state, action, self.settings[0], self._random)
         return self._observation(), float(reward), bool(terminated), False, {}
 
@@ -111,19 +116,18 @@ class Simulator(NamedTuple):
         state[:] = 0
         call(self.reset_address, (env, state, self.settings, observation[: self.features]))
 
-    def step(self, env: Record, state: Array, observation: Array) -> None:
+    def step(self, env: Record, state: Array, control: Array, observation: Array) -> None:
         env.reward = np.nan  # so that an exception, which Numba can only print, fails the seed
-        call(self.step_address, (env, state, self.settings, observation[: self.features]))
+        call(self.step_address, (env, state, self.settings, observation[: self.features], control))
 
 
 def simulator(env: CompiledEnv) -> Simulator:
     dynamics, values = env.dynamics, np.array(env.settings.item(0))
-    kernels = _kernels(
-        dynamics.reset, dynamics.step, dynamics.observe, np.dtype(env.settings.dtype.descr)
-    )
+    functions, dtype = (dynamics.reset, dynamics.step, dynamics.observe), env.settings.dtype.descr
+    reset_env, step_env = _kernels(*functions, np.dtype(dtype), _is_row(env.action_space))
     examples = np.zeros(1, ENV)[0], env.state, values, np.zeros(1, np.float32)
     try:
-        reset, step = (address_of(function, *examples) for function in kernels)
+        reset, step = address_of(reset_env, *examples), address_of(step_env, *examples, values)
     except numba.core.errors.NumbaError as error:
         lines = [line for line in str(error).splitlines() if line.strip()]
         cause = "\n".join(line for line in lines if "Failed in nopython" not in line)
@@ -133,7 +137,7 @@ def simulator(env: CompiledEnv) -> Simulator:
 
 
 @functools.cache
-def _kernels(reset: Any, step: Any, observe: Any, dtype: Any) -> list[Any]:
+def _kernels(reset: Any, step: Any, observe: Any, dtype: Any, is_continuous: bool) -> list[Any]:
     """Users' functions are never cached on disk, as an edit to what they call would be missed."""
     is_ours = step.__module__.startswith("seedsweep.")
     users = numba.njit(boundscheck=True, error_model="numpy")
@@ -144,8 +148,12 @@ def _kernels(reset: Any, step: Any, observe: Any, dtype: Any) -> list[Any]:
         reset(state, settings.view(dtype)[0], env)
         observe(state, observation)
 
-    def step_env(env: Record, state: Array, settings: Array, observation: Array) -> None:
-        env.reward, env.terminated = step(state, env.action, settings.view(dtype)[0], env)
+    def step_env(
+        env: Record, state: Array, settings: Array, observation: Array, control: Array
+    ) -> None:
+        # Numba compiles only the branch that the constant chooses.
+        action = control if is_continuous else int(control[0])
+        env.reward, env.terminated = step(state, action, settings.view(dtype)[0], env)
         observe(state, observation)
 
     return [kernel(function) if is_ours else users(function) for function in (reset_env, step_env)]

@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from seedsweep.core import bounds
 from seedsweep.envs.actions import Actions
 from seedsweep.envs.spaces import Layout
 from seedsweep.errors import BrokenContract
@@ -73,7 +74,11 @@ def random_action(
     actions: Actions, info: Mapping[str, Any], masked: bool, generator: np.random.Generator
 ) -> Any:
     choices = np.flatnonzero(legal(actions, info)) if masked else actions.count
-    return actions.action(int(generator.choice(choices)))
+    if not actions.bounds:
+        return actions.action([generator.choice(choices)])
+    control, axes = np.zeros(actions.count), bounds.axes(actions.bounds).view(np.recarray)
+    bounds.rescale(axes, generator.uniform(-1, 1, actions.count), control)
+    return actions.action(control.tolist())
 
 
 def trial(env: gymnasium.Env[Any, Any], layout: Layout, actions: Actions, masked: bool) -> set[str]:

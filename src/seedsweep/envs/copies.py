@@ -13,6 +13,7 @@ import numpy as np
 
 from seedsweep.core.records import Array
 from seedsweep.envs import contract, isolation
+from seedsweep.envs.fingerprint import as_bytes
 from seedsweep.envs.observers import Observer
 from seedsweep.envs.world import World
 
@@ -34,7 +35,8 @@ class Copy:
         self.info: Mapping[str, Any] = {}
         self.has_unread_info = False
         # The history: each episode's reset seed, where its actions begin, and all the actions.
-        self.seeds, self._starts, self._actions = array("q"), array("q"), array("i")
+        self.seeds, self._starts, self._actions = array("q"), array("q"), array("d")
+        self._action_size = world.task.action_size
 
     @property
     def env(self) -> Any:
@@ -46,7 +48,7 @@ class Copy:
     @property
     def steps(self) -> int:
         """In this episode."""
-        return len(self._actions) - self._starts[-1] if self._starts else 0
+        return (len(self._actions) - self._starts[-1]) // self._action_size if self._starts else 0
 
     def reset(self, seed: int) -> None:
         if self._world.is_episodic:
@@ -59,11 +61,11 @@ class Copy:
         if self._world.task.masked:
             self._now[-self._world.task.actions :] = contract.legal(self._world.actions, self.info)
 
-    def step(self, action: int) -> tuple[float, bool, bool, bool]:
+    def step(self, control: list[float]) -> tuple[float, bool, bool, bool]:
         world = self._world
-        self._actions.append(action)
+        self._actions.extend(control)
         self._observation, reward, terminated, truncated, info = contract.step(
-            self._env, world.actions.action(action)
+            self._env, world.actions.action(control)
         )
         self._features_ahead[:], self.info = self.observer.features(self._observation, False), info
         if world.task.masked:
@@ -81,8 +83,7 @@ class Copy:
         """Hashes of its last observation, and of any state that it may carry between episodes."""
         if not self.seeds:
             return ["", ""]
-        parts = [part for part in self._world.layout.split(self._observation) if part is not None]
-        seen = hashlib.sha256(b"".join(np.float32(part).tobytes() for part in parts)).hexdigest()
+        seen = hashlib.sha256(as_bytes(*self._world.layout.split(self._observation))).hexdigest()
         return [seen, "" if self._world.is_episodic else digest(self.env)]
 
     def save(self, digest: Digest) -> dict[str, Array]:
@@ -94,7 +95,7 @@ class Copy:
         """Replay the last episode or, if that is not enough, all of them. Say whether it worked."""
         self.observer.restore(saved)
         self.seeds, self._starts = array("q", saved["seeds"]), array("q", saved["starts"])
-        self._actions, marks = array("i", saved["actions"].tobytes()), saved["marks"].tolist()
+        self._actions, marks = array("d", saved["actions"].tobytes()), saved["marks"].tolist()
         self.has_unread_info = in_episode
         if not self.seeds or (self._replay(len(self.seeds) - 1) and self._marks(digest) == marks):
             return True
@@ -102,12 +103,13 @@ class Copy:
         return self._replay(0) and self._marks(digest)[0] == marks[0]
 
     def _replay(self, first: int) -> bool:
+        size = self._action_size
         bounds = itertools.pairwise([*self._starts[first:], len(self._actions)])
         for seed, (start, end) in zip(self.seeds[first:], bounds, strict=True):
             self._observation, self.info = contract.reset(self.env, seed)
-            for at in range(start, end):
-                action = self._world.actions.action(self._actions[at])
+            for at in range(start, end, size):
+                action = self._world.actions.action(self._actions[at : at + size])
                 self._observation, _, *ends, self.info = contract.step(self.env, action)
-                if any(ends) and at + 1 < end:
+                if any(ends) and at + size < end:
                     return False
         return True

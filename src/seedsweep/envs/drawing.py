@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 
 from seedsweep.config.envs import AtariConfig, CartPoleConfig, EnvConfig, GymConfig, LineWorldConfig
 from seedsweep.envs import gym, isolation
-from seedsweep.envs.actions import Actions
+from seedsweep.envs.actions import actions_of
 from seedsweep.envs.world import atari_module
 from seedsweep.errors import UserError
 
@@ -36,14 +36,14 @@ def frames(config: EnvConfig, episode: Any, layout_key: int) -> Iterator[Image.I
 
 def _replayed(env: Any, episode: Any) -> Iterator[Image.Image]:
     """A compiled episode has no reset seed, so its states are set directly."""
-    actions = Actions(env.action_space)
+    actions = actions_of(env.action_space)
     with env:
         env.reset(seed=episode.reset_seed)
         for step, state in enumerate(episode.states):
             if episode.reset_seed is None:
                 env.unwrapped.state, env.unwrapped.s = state, int(state[0])
             elif step:
-                env.step(actions.action(int(episode.actions[step - 1])))
+                env.step(actions.action(episode.actions[step - 1]))
             try:
                 picture = env.render()
                 yield Image.fromarray(

@@ -8,7 +8,7 @@ import numpy as np
 
 from seedsweep.config.envs import GymConfig
 from seedsweep.envs import contract, gym, isolation
-from seedsweep.envs.actions import Actions
+from seedsweep.envs.actions import actions_of
 from seedsweep.envs.spaces import Layout
 
 STEPS = 100
@@ -23,20 +23,23 @@ def fingerprint(config: GymConfig) -> str:
 def _rollout(config: GymConfig) -> str:
     with isolation.process_kept():
         env, _ = isolation.construct(functools.partial(gym.make, config))
-        layout, actions = Layout(env.observation_space, config.pictures), Actions(env.action_space)
+        layout, actions = (
+            Layout(env.observation_space, config.pictures),
+            actions_of(env.action_space),
+        )
         seen, done, generator = hashlib.sha256(), True, np.random.default_rng(0)
         for step in range(STEPS):
             if done:
                 observation, info = contract.reset(env, step)
-                seen.update(_as_bytes(*layout.split(observation)))
+                seen.update(as_bytes(*layout.split(observation)))
             action = contract.random_action(actions, info, config.legal_actions, generator)
             observation, reward, *ends, info = contract.step(env, action)
-            seen.update(_as_bytes(*layout.split(observation), [reward, *ends]))
+            seen.update(as_bytes(*layout.split(observation), [reward, *ends]))
             done = any(ends)
         isolation.close_quietly(env)
     return seen.hexdigest()[:16]
 
 
-def _as_bytes(*parts: Any) -> bytes:
+def as_bytes(*parts: Any) -> bytes:
     """Rounded to float32, as processors may differ in the last digits."""
     return b"".join(np.asarray(part, np.float32).tobytes() for part in parts if part is not None)

@@ -1,7 +1,6 @@
 """Finding and making a Gymnasium environment by its id."""
 
 import copy
-import importlib.util
 import inspect
 import re
 from dataclasses import replace
@@ -13,7 +12,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from seedsweep.config.envs import GymConfig
 from seedsweep.envs import wrappers
 from seedsweep.envs.isolation import Env
-from seedsweep.errors import UserError
+from seedsweep.errors import UserError, require_extra
 from seedsweep.usercode import import_module
 
 ATARI = re.compile(
@@ -57,11 +56,7 @@ def specification(config: GymConfig) -> EnvSpec:
 def _package(name: str) -> str | None:
     for start, (module, extra) in PACKAGES.items():
         if name.lower().startswith(start):
-            if not importlib.util.find_spec(module):
-                raise UserError(
-                    f"This environment needs the extra seedsweep[{extra}]. "
-                    f"In a checkout: pip install -e '.[{extra}]'"
-                )
+            require_extra(extra, "This environment", module)
             return module
     return None
 

@@ -45,8 +45,8 @@ class Mdp(NamedTuple):
         start = env.start if env.start >= 0 else _draw(self.start_chances, env)
         self.enter(self.starts[start], state, observation)
 
-    def step(self, env: Record, state: Array, observation: Array) -> None:
-        branches = self.outcomes[int(state[0]), env.action]
+    def step(self, env: Record, state: Array, control: Array, observation: Array) -> None:
+        branches = self.outcomes[int(state[0]), int(control[0])]
         outcome = branches[_draw(branches["chance"], env) if len(branches) > 1 else 0]
         env.reward = outcome.reward
         if outcome.noise:

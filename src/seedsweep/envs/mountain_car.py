@@ -1,4 +1,4 @@
-"""MountainCar (Moore 1990), with the constants of Gymnasium's MountainCar-v0."""
+"""MountainCar (Moore 1990), as Gymnasium's MountainCar-v0 and MountainCarContinuous-v0 have it."""
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -7,8 +7,7 @@ from seedsweep.core.records import Array, Record
 from seedsweep.envs.compiled import Dynamics, cos, uniform
 from seedsweep.jit import inline
 
-LEFT_WALL, RIGHT_WALL, FLAG, TOP_SPEED = -1.2, 0.6, 0.5, 0.07
-FORCE, GRAVITY = 0.001, 0.0025
+LEFT_WALL, RIGHT_WALL, TOP_SPEED, GRAVITY = -1.2, 0.6, 0.07, 0.0025
 
 
 @inline
@@ -17,13 +16,26 @@ def reset(state: Array, settings: Record, random: Record) -> None:
 
 
 @inline
-def step(state: Array, action: int, settings: Record, random: Record) -> tuple[float, bool]:
-    velocity = state[1] + (action - 1) * FORCE - GRAVITY * cos(3 * state[0])
+def _drive(state: Array, force: float, flag: float, settings: Record) -> bool:
+    """Return whether the car has arrived."""
+    velocity = state[1] + force - GRAVITY * cos(3 * state[0])
     velocity = min(max(velocity, -TOP_SPEED), TOP_SPEED)
     state[0] = position = min(max(state[0] + velocity, LEFT_WALL), RIGHT_WALL)
     state[1] = 0.0 if position == LEFT_WALL and velocity < 0 else velocity
-    return -1.0, position >= FLAG and state[1] >= settings.goal_velocity
+    return bool(position >= flag and state[1] >= settings.goal_velocity)
 
 
-_LOW, _HIGH = np.array([[LEFT_WALL, -TOP_SPEED], [RIGHT_WALL, TOP_SPEED]], np.float32)
-DYNAMICS = Dynamics(reset, step, Box(_LOW, _HIGH), 3, settings={"goal_velocity": 0.0})
+@inline
+def step(state: Array, action: int, settings: Record, random: Record) -> tuple[float, bool]:
+    return -1.0, _drive(state, (action - 1) * 0.001, 0.5, settings)
+
+
+@inline
+def throttle(state: Array, action: Array, settings: Record, random: Record) -> tuple[float, bool]:
+    arrived = _drive(state, action[0] * 0.0015, 0.45, settings)
+    return (100.0 if arrived else 0.0) - 0.1 * action[0] ** 2, arrived
+
+
+_SPACE = Box(*np.array([[LEFT_WALL, -TOP_SPEED], [RIGHT_WALL, TOP_SPEED]], np.float32))
+DYNAMICS = Dynamics(reset, step, _SPACE, 3, settings={"goal_velocity": 0.0})
+CONTINUOUS = Dynamics(reset, throttle, _SPACE, Box(-1, 1, (1,)), settings=DYNAMICS.settings)

@@ -6,10 +6,15 @@ Subclasses, wrappers and some settings add rules that these do not hold, and so 
 from typing import Any
 
 import numpy as np
-from gymnasium.envs.classic_control import AcrobotEnv, MountainCarEnv
+from gymnasium.envs.classic_control import (
+    AcrobotEnv,
+    Continuous_MountainCarEnv,
+    MountainCarEnv,
+    PendulumEnv,
+)
 from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
 
-from seedsweep.envs import acrobot, mountain_car
+from seedsweep.envs import acrobot, mountain_car, pendulum
 from seedsweep.envs.compiled import CompiledEnv
 from seedsweep.envs.mdp import Mdp, from_table
 
@@ -22,6 +27,10 @@ def compiled_form(env: Any, legal_actions: bool) -> Mdp | CompiledEnv | None:
         return CompiledEnv(acrobot.DYNAMICS)
     if kind is MountainCarEnv:
         return CompiledEnv(mountain_car.DYNAMICS, goal_velocity=env.goal_velocity)
+    if kind is Continuous_MountainCarEnv:
+        return CompiledEnv(mountain_car.CONTINUOUS, goal_velocity=env.goal_velocity)
+    if kind is PendulumEnv:
+        return CompiledEnv(pendulum.DYNAMICS, g=env.g)
     if kind not in (FrozenLakeEnv, CliffWalkingEnv, TaxiEnv) or getattr(
         env, "fickle_passenger", False
     ):

@@ -35,7 +35,7 @@ class SteppedInPython(NamedTuple):
     def reset(self, env: Record, state: Array, observation: Array) -> None:
         pass
 
-    def step(self, env: Record, state: Array, observation: Array) -> None:
+    def step(self, env: Record, state: Array, control: Array, observation: Array) -> None:
         pass
 
 
@@ -53,7 +53,7 @@ class PythonEnvs:
     ) -> None:
         self._purpose, self._info_keys, envs = purpose, world.info_keys, state.envs
         self._active, self._needs_reset = envs["active"], envs["needs_reset"]
-        self._streams, self._actions = envs["random"], envs["action"]
+        self._streams, self._controls = envs["random"], list(state.controls)
         self._results = envs[["reward", "terminated", "truncated", "life_lost"]]
         self.copies: list[Copy] = []
         for index in range(len(envs) if world.make else 0):
@@ -76,7 +76,7 @@ class PythonEnvs:
         for index, copy in enumerate(self.copies):
             if self._active.item(index):
                 try:
-                    self._results[index] = copy.step(self._actions.item(index))
+                    self._results[index] = copy.step(self._controls[index].tolist())
                 except Exception as error:
                     raise _failure(error, copy) from error
 

@@ -27,6 +27,8 @@ KNOWN = {
     "CartPole": Scoring(rewards=(0, 1), threshold=475, threshold_limit=500, survival=True),
     "Acrobot": Scoring(rewards=(-1, 0), best=-70),
     "MountainCar": Scoring(rewards=(-1, -1), best=-100),
+    "MountainCarContinuous": Scoring(rewards=(-0.1, 100), returns=(-math.inf, 100), best=96),
+    "Pendulum": Scoring(rewards=(-(math.pi**2 + 6.404), 0), best=-140),
     "FrozenLake": Scoring(rewards=(0, 1), returns=(0, 1)),
     "Blackjack": Scoring(rewards=(-1, 1.5), returns=(-1, 1.5)),
     "pong": Scoring(rewards=(-1, 1), returns=(-21, 21)),

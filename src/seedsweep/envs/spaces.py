@@ -125,7 +125,7 @@ def _features(space: spaces.Space[Any]) -> list[Feature]:
         case spaces.MultiBinary():
             return [Feature(0, 1, levels=2)] * math.prod(space.shape)
         case spaces.Box() if space.low.size <= MAX_FEATURES:
-            return _box_features(space)
+            return box_features(space)
         case spaces.Box():
             raise UserError(
                 f"An observation of shape {space.shape} and {space.dtype} has over "
@@ -146,7 +146,7 @@ def _checked(count: int) -> Feature:
     return categorical(count)
 
 
-def _box_features(space: spaces.Box) -> list[Feature]:
+def box_features(space: spaces.Box) -> list[Feature]:
     whole = not np.issubdtype(space.dtype, np.floating)
     result = []
     for low, high in zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True):

@@ -1,7 +1,6 @@
 """From an `env` config to everything that the rest of the program needs of it."""
 
 import functools
-import importlib.util
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,7 +20,7 @@ from seedsweep.config.envs import (
 )
 from seedsweep.core.task import Feature, Picture, Task, categorical
 from seedsweep.envs import gym, isolation, ports, ranges, wrappers
-from seedsweep.envs.actions import Actions
+from seedsweep.envs.actions import Actions, actions_of
 from seedsweep.envs.atari_scores import reference_scores
 from seedsweep.envs.cartpole import cartpole
 from seedsweep.envs.compiled import CompiledEnv
@@ -30,7 +29,7 @@ from seedsweep.envs.maximisation_bias import maximisation_bias
 from seedsweep.envs.mdp import Mdp
 from seedsweep.envs.ranges import Scoring
 from seedsweep.envs.spaces import Layout
-from seedsweep.errors import UserError
+from seedsweep.errors import UserError, require_extra
 
 ATARI_SUCCESS = 0.75  # of the human-normalised score, as in Mnih et al. 2015
 UNSCORED = Scoring()
@@ -105,11 +104,13 @@ def _with_horizon(task: Task) -> Task:
 
 def _compiled(dynamics: Mdp | CompiledEnv) -> World:
     if isinstance(dynamics, CompiledEnv):
-        layout, actions = Layout(dynamics.observation_space, "none"), Actions(dynamics.action_space)
-        return World(Task(actions.count, layout.features), layout, actions, dynamics)
+        layout = Layout(dynamics.observation_space, "none")
+        actions = actions_of(dynamics.action_space)
+        task = Task(actions.count, layout.features, bounds=actions.bounds)
+        return World(task, layout, actions, dynamics)
     states, count, _ = dynamics.outcomes.shape
     task = Task(count, (categorical(states),), masked=dynamics.legal.size > 0)
-    spaces = Layout(Discrete(states), "none"), Actions(Discrete(count))
+    spaces = Layout(Discrete(states), "none"), actions_of(Discrete(count))
     return World(task, *spaces, dynamics, scoring=ranges.of_table(dynamics))
 
 
@@ -124,11 +125,16 @@ def _gym(config: GymConfig, is_tabular: bool) -> World:
     if dynamics := can_compile and ports.compiled_form(env, config.legal_actions):
         world = _compiled(dynamics)
     else:
-        layout, actions = Layout(env.observation_space, config.pictures), Actions(env.action_space)
+        layout, actions = (
+            Layout(env.observation_space, config.pictures),
+            actions_of(env.action_space),
+        )
         if is_tabular and layout.picture and not layout.picture.is_large:
             layout = Layout(env.observation_space, "none")  # a table can tell small grids apart
         features = _slots(layout.picture) + layout.features
-        task = Task(actions.count, features, config.legal_actions, layout.picture)
+        task = Task(
+            actions.count, features, config.legal_actions, layout.picture, bounds=actions.bounds
+        )
         world = World(task, layout, actions, make=functools.partial(gym.make, config))
     is_gymnasiums = str(spec.entry_point).startswith("gymnasium.") and not config.wrappers
     keeps_rewards = is_gymnasiums and not any("reward" in name for name in config.kwargs)
@@ -150,10 +156,7 @@ def _slots(picture: Picture | None) -> tuple[Feature, ...]:
 
 
 def atari_module() -> Any:
-    if not all(map(importlib.util.find_spec, ("ale_py", "cv2"))):
-        raise UserError(
-            "env=atari needs the extra seedsweep[atari]. In a checkout: pip install -e '.[atari]'"
-        )
+    require_extra("atari", "env=atari", "ale_py", "cv2")
     from seedsweep.envs import atari
 
     return atari
@@ -161,7 +164,7 @@ def atari_module() -> Any:
 
 def _atari(config: AtariConfig) -> World:
     make, size = functools.partial(atari_module().AtariEnv, config), config.screen_size
-    picture, actions = Picture(config.frame_stack, size, size, 1), Actions(make().action_space)
+    picture, actions = Picture(config.frame_stack, size, size, 1), actions_of(make().action_space)
     limit = -(-config.max_frames // config.frame_skip)
     task = Task(actions.count, _slots(picture), picture=picture, time_limit=limit)
     scores = reference_scores(config.game)

@@ -8,6 +8,7 @@ import pandas as pd
 from seedsweep.config.experiment import Variant
 from seedsweep.core import generators
 from seedsweep.core.streams import Purpose, key
+from seedsweep.core.task import Task
 from seedsweep.envs import drawing
 from seedsweep.envs.mdp import Mdp
 from seedsweep.experiment.memory import without_replay
@@ -31,23 +32,30 @@ def _loaded(root: Path, variant: Variant, seed: int, **protocol: object) -> Trai
     return trainer
 
 
-def write_trajectories(root: Path, seeds: list[tuple[Variant, int]], width: int) -> None:
-    """One row per step, with `width` columns for the observation that the action answered."""
-    names = ["env", "variant", "seed", "episode", "step", "action", "reward"]
-    columns = names + [f"observation_{index}" for index in range(width)]
+def _step_columns(task: Task) -> tuple[list[str], list[str]]:
+    """Those of an action, and those of the observation that it answered."""
+    actions = [f"action_{at}" for at in range(task.actions)] if task.is_continuous else ["action"]
+    return actions, [f"observation_{at}" for at in range(0 if task.picture else len(task.features))]
+
+
+def write_trajectories(root: Path, seeds: list[tuple[Variant, int]], tasks: list[Task]) -> None:
+    """One row per step, with the columns that any of the tasks needs."""
+    actions, observations = (
+        itertools.chain(*part) for part in zip(*map(_step_columns, tasks), strict=True)
+    )
+    names = ["env", "variant", "seed", "episode", "step"]
+    columns = list(dict.fromkeys([*names, *actions, "reward", *observations]))
     with atomic.replacing(root / "trajectories.csv") as out:
         out.write(",".join(columns).encode() + b"\n")
         for variant, seed in seeds:
             trainer = _loaded(root, variant, seed)
             task, count = trainer.agent.task, variant.config.eval.final_episodes or 1
-            parts = []
+            parts, own_columns = [], [*names, "reward", *itertools.chain(*_step_columns(task))]
             for episode, path in enumerate(trainer.evaluator.trajectories(count)):
                 labels = [as_text(variant.env), as_text(variant.name), seed, episode]
-                steps = [range(len(path.actions)), path.actions, path.rewards]
-                seen = path.observations[:-1, : 0 if task.picture else len(task.features)].T
-                parts.append(
-                    pd.DataFrame(dict(zip(columns, [*labels, *steps, *seen], strict=False)))
-                )
+                taken = path.actions if task.is_continuous else path.actions.astype(int)
+                steps = [range(len(taken)), path.rewards, *taken.T, *path.observations[:-1].T]
+                parts.append(pd.DataFrame(dict(zip(own_columns, [*labels, *steps], strict=False))))
             rows = pd.concat(parts).reindex(columns=columns)
             rows.to_csv(out, header=False, index=False, lineterminator="\n")
             trainer.close()

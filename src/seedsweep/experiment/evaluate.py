@@ -102,7 +102,6 @@ def _behaviour(
             lines.append(f"Drew {behaviour.write_gif(root, variant, finished[0])}")
     if trajectories:
         tasks = [world.task for world in plan.worlds.values()]
-        width = max(0 if task.picture else len(task.features) for task in tasks)
-        behaviour.write_trajectories(root, [(v, s) for v, own in seeds for s in own], width)
+        behaviour.write_trajectories(root, [(v, s) for v, own in seeds for s in own], tasks)
         lines.append(f"Wrote {root / 'trajectories.csv'}")
     return ["", *lines] if lines else []

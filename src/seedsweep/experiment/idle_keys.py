@@ -8,8 +8,12 @@ from seedsweep.config.algos import (
     DqnConfig,
     EpsilonConfig,
     NeuralConfig,
+    PolicyGradientConfig,
+    PpoConfig,
     ReinforceConfig,
+    SacConfig,
     TabularConfig,
+    Td3Config,
 )
 from seedsweep.config.envs import GymConfig, MinAtarConfig
 from seedsweep.config.experiment import Variant
@@ -53,6 +57,8 @@ def _algorithm(config: Config, world: World) -> Reasons:
         yield from _exploration(algo)
     if isinstance(algo, NeuralConfig):
         yield from _network(algo, world)
+    if isinstance(algo, PolicyGradientConfig) and not world.task.is_continuous:
+        yield "initial_std", "where actions are discrete"
     match algo:
         case TabularConfig():
             if all(feature.categories or feature.levels for feature in world.task.features):
@@ -67,6 +73,15 @@ def _algorithm(config: Config, world: World) -> Reasons:
                 yield "value_weight", "with algo.baseline=none"
         case A2cConfig(rollout_steps=1):
             yield "gae_lambda", "with algo.rollout_steps=1"
+        case PpoConfig(recurrent=False):
+            yield "memory_size sequence_length", "with algo.recurrent=false"
+        case SacConfig(learn_temperature=False):
+            yield "target_entropy", "with algo.learn_temperature=false"
+        case Td3Config():
+            if not algo.target_noise:
+                yield "target_noise_clip", "with algo.target_noise=0"
+            if not algo.exploration_noise:
+                yield "noise_correlation", "with algo.exploration_noise=0"
 
 
 def _exploration(algo: EpsilonConfig) -> Reasons:
@@ -82,11 +97,14 @@ def _network(algo: NeuralConfig, world: World) -> Reasons:
     if algo.optimiser == "adam":
         yield "rmsprop_decay", "with algo.optimiser=adam"
     if algo.network:
-        yield "hidden activation layer_norm", "on your own algo.network"
-    elif not algo.hidden:
+        yield "convolutions orthogonal", "on your own algo.network"
+        if not _has_layers_besides(algo, world):
+            yield "hidden activation layer_norm", "on your own algo.network"
+    elif not (algo.hidden or _has_layers_besides(algo, world)):
         yield "activation layer_norm", "with no hidden layer"
-    slots = world.task.picture.stack if world.task.picture else 0
-    if all(feature.categories for feature in world.task.features[slots:]):
+    if not world.task.picture:
+        yield "convolutions", "where observations are not pictures"
+    if all(feature.categories for feature in world.task.features[world.task.slots :]):
         yield "normalise_observations", "where observations are discrete, or are pictures"
     if algo.normalise_observations:
         yield "scale_inputs", "with algo.normalise_observations=true"
@@ -94,9 +112,27 @@ def _network(algo: NeuralConfig, world: World) -> Reasons:
         yield "scale_inputs", "where no continuous feature has finite bounds"
 
 
+def _has_layers_besides(algo: NeuralConfig, world: World) -> bool:
+    """Whether the network only encodes observations, for layers of ours."""
+    if isinstance(algo, PpoConfig):
+        return algo.recurrent
+    return isinstance(algo, SacConfig | Td3Config) and bool(world.task.picture)
+
+
 def _dqn(algo: DqnConfig, steps: int | None) -> Reasons:
     if not algo.replay:
         yield "batch_size buffer_size", "with algo.replay=false"
+    if not algo.prioritised:
+        yield "priority_exponent importance_exponent", "with algo.prioritised=false"
+    if algo.noisy:
+        epsilon = "epsilon_start epsilon_end epsilon_fraction epsilon_steps epsilon_waits"
+        yield epsilon, "with algo.noisy=true, which takes the place of ε"
+    else:
+        yield "noise_scale", "with algo.noisy=false"
+    heads = {"none": "loss", "categorical": "atoms support", "quantile": "quantiles"}
+    for distribution, names in heads.items():
+        if distribution != algo.distribution:
+            yield names, f"with algo.distribution={algo.distribution}"
     if not (steps or algo.epsilon_steps):
         yield "epsilon_waits", "where ε falls over a share of the episodes"
     if not algo.target_network:

@@ -1,14 +1,18 @@
 """How much memory a seed needs, estimated before anything is allocated."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 from seedsweep.config.algos import (
-    A2cConfig,
     DqnConfig,
     NeuralConfig,
     OwnConfig,
+    PpoConfig,
     ReinforceConfig,
+    ReplayConfig,
+    RolloutConfig,
     TabularConfig,
+    TwinCriticConfig,
 )
 from seedsweep.config.run import Config
 from seedsweep.core.binning import Binning
@@ -20,32 +24,48 @@ from seedsweep.envs.world import World
 WORKER_BYTES = 500e6  # Python, torch and Numba
 SEED_BYTES = 1e6  # logs and buffered rows
 PYTHON_ENV_BYTES = 1e6  # one copy; an emulator is the largest that we ship
+CUDA_BYTES = 1e9  # a worker's context and cuDNN's workspace
+TREE_BYTES = 32  # per transition, at most, for its priority
 FLOAT = 4
 
 
 def per_seed(config: Config, world: World, training: bool = True) -> float:
     config = config if training else without_replay(config)
-    task, algo = world.task, config.algo
+    task, algo = _with_memory(config, world.task), config.algo
     copies, kept = num_envs(config), _kept_per_copy(config, task)
-    total = SEED_BYTES + copies * kept * (2 * task.width + 4) * FLOAT
+    total = SEED_BYTES + copies * kept * task.row_size * FLOAT
+    total += copies * kept * TREE_BYTES if isinstance(algo, DqnConfig) and algo.prioritised else 0
     total += (copies + 5) * PYTHON_ENV_BYTES if world.make else 0
-    total += task.picture.slots(copies, kept) * task.picture.frame_bytes if task.picture else 0
     episodes = max(config.eval.episodes or 0, config.eval.final_episodes or 0)
     if config.eval.starts == "all" and isinstance(world.dynamics, Mdp):
         episodes *= len(world.dynamics.starts)
     total += episodes * 3 * EPISODE.itemsize
     if isinstance(algo, TabularConfig):
         total += Binning(algo, task).rows * ((1 + algo.double) * task.actions + 1) * 8
-    if isinstance(algo, NeuralConfig):
-        total += _network(algo, task, copies * kept)
-    return total
+    return total + _frames_and_network(config, task)  # a checkpoint brings a GPU's share here too
+
+
+def on_gpu(config: Config, world: World) -> float:
+    return CUDA_BYTES + _frames_and_network(config, _with_memory(config, world.task))
+
+
+def _with_memory(config: Config, task: Task) -> Task:
+    if isinstance(config.algo, PpoConfig) and config.algo.recurrent:
+        return replace(task, memory=config.algo.memory_size)
+    return task
+
+
+def _frames_and_network(config: Config, task: Task) -> float:
+    copies, kept, algo = num_envs(config), _kept_per_copy(config, task), config.algo
+    frames = task.picture.slots(copies, kept) * task.picture.frame_bytes if task.picture else 0
+    return frames + (_network(algo, task, copies * kept) if isinstance(algo, NeuralConfig) else 0)
 
 
 def _kept_per_copy(config: Config, task: Task) -> int:
     match algo := config.algo:
-        case DqnConfig(buffer_and_batch=(size, _)) | OwnConfig(buffer_size=size):
+        case ReplayConfig(buffer_and_batch=(size, _)) | OwnConfig(buffer_size=size):
             return -(-min(size, config.steps or UNLIMITED) // algo.num_envs)
-        case A2cConfig():
+        case RolloutConfig():
             return algo.rollout_steps
         case ReinforceConfig():
             return min(algo.max_rollout, task.time_limit or UNLIMITED)
@@ -58,21 +78,26 @@ def _network(algo: NeuralConfig, task: Task, kept: int) -> float:
         channels, height, width = task.input_shape
         maps, patches = (0.5, 4) if task.picture.is_large else (16, 9 * channels + 16)
         inputs, convolved = int(height * width * maps), height * width * (channels + patches)
-    widths = [inputs, *algo.hidden, task.actions]
-    towers = 2 if algo.value_head else 1
+    gru = [3 * task.memory] * 2 if task.memory else []
+    widths = [inputs, *algo.hidden, *gru, task.actions * algo.outputs_per_action]
+    towers = 3 if isinstance(algo, TwinCriticConfig) else 2 if algo.value_head else 1
+    towers *= 2 if isinstance(algo, DqnConfig) and algo.noisy else 1
     parameters = towers * sum((a + 16) * (b + 16) for a, b in pairwise(widths))
     rows = kept
-    if isinstance(algo, DqnConfig):
+    if isinstance(algo, ReplayConfig):
         rows = algo.buffer_and_batch[1]
     elif isinstance(algo, OwnConfig):
         rows = algo.batch_size
-    activations = max(rows, 64) * (towers * sum(width + 16 for width in widths) + convolved)
+    pairs = (
+        algo.quantiles**2 if isinstance(algo, DqnConfig) and algo.distribution == "quantile" else 0
+    )
+    activations = max(rows, 64) * (towers * sum(width + 16 for width in widths) + convolved + pairs)
     # Weights, gradients, moments, a target and activations, and more copies while it is traced.
     return FLOAT * (14 * parameters + 8 * activations)
 
 
 def without_replay(config: Config) -> Config:
     """For an agent that only acts."""
-    if not isinstance(config.algo, DqnConfig | OwnConfig):
+    if not isinstance(config.algo, ReplayConfig | OwnConfig):
         return config
     return config.model_copy(update={"algo": config.algo.model_copy(update={"buffer_size": 1})})

@@ -10,24 +10,26 @@ import torch
 
 from seedsweep import networks
 from seedsweep.agents import AGENTS
-from seedsweep.config.algos import A2cConfig, DqnConfig, NeuralConfig, OwnConfig, ReinforceConfig
+from seedsweep.config.algos import DqnConfig, NeuralConfig
 from seedsweep.config.run import Config
 from seedsweep.core import generators
 from seedsweep.core.task import Task
 from seedsweep.errors import UserError
+from seedsweep.networks.noisy import make_noisy
 from seedsweep.training.trainer import Trainer
 from seedsweep.usercode import import_class
 
 
-def check(config: A2cConfig | DqnConfig | OwnConfig | ReinforceConfig, task: Task) -> None:
+def check(config: NeuralConfig, task: Task) -> None:
     if config.agent:
         import_class(config.agent, AGENTS[config.kind])
     if not config.network:
         return
-    shape, outputs = task.input_shape, task.actions + bool(config.value_head)
+    shape, outputs = task.input_shape, networks.output_count(config, task)
     try:
-        with generators.kept():
-            found = tuple(networks.build(config, task).predict(torch.zeros(3, *shape)).shape)
+        with generators.kept(), torch.no_grad():
+            network = networks.body(config, task, [outputs]).eval()
+            found = tuple(network(torch.zeros(3, *shape)).shape)
     except UserError:
         raise
     except Exception as error:
@@ -37,6 +39,8 @@ def check(config: A2cConfig | DqnConfig | OwnConfig | ReinforceConfig, task: Tas
         ) from error
     if found != (3, outputs):
         raise UserError(f"algo.network={config.network} gave {found}, not {(3, outputs)}.")
+    if isinstance(config, DqnConfig) and config.noisy:
+        make_noisy(network, config.noise_scale)
 
 
 class _Watched(dict[str, Any]):

@@ -1,6 +1,5 @@
 """Validating every variant together, and finding how many workers fit."""
 
-import importlib.util
 import re
 import shutil
 from collections import Counter, defaultdict
@@ -12,8 +11,8 @@ import loky
 from seedsweep.config.experiment import EVERY_ENV, Experiment, Variant
 from seedsweep.config.run import Settings
 from seedsweep.envs.world import World
-from seedsweep.errors import UserError, suggestion
-from seedsweep.experiment import idle_keys, memory, memory_limit
+from seedsweep.errors import UserError, require_extra, suggestion
+from seedsweep.experiment import gpus, idle_keys, memory, memory_limit
 from seedsweep.experiment.prepare import prepare
 from seedsweep.experiment.sources import with_behaviour
 
@@ -24,6 +23,7 @@ class Plan:
     worlds: dict[str, World]  # by variant key
     workers: int
     training: bool
+    gpus: list[str]  # one for each local worker, if any variant needs one
 
     def seed_bytes(self, variant: Variant) -> float:
         return memory.per_seed(variant.config, self.worlds[variant.key], self.training)
@@ -63,7 +63,11 @@ def make_plan(experiment: Experiment, context: Any = None, training: bool = True
     _check_distinct(variants)
     _check_fair(experiment)
     _check_search(experiment)
-    return Plan(experiment, worlds, _workers(experiment, worlds, training), training)
+    workers, shared = _workers(experiment, worlds, training), []
+    needs = [memory.on_gpu(v.config, worlds[v.key]) for v in variants if v.config.device == "cuda"]
+    if needs and training and experiment.settings.executor == "local":
+        shared = gpus.share(gpus.free_bytes(context), max(needs), workers)
+    return Plan(experiment, worlds, len(shared) or workers, training, shared)
 
 
 def _baseline(experiment: Experiment) -> str | None:
@@ -82,15 +86,10 @@ def _baseline(experiment: Experiment) -> str | None:
 
 def _check_tools(settings: Settings) -> None:
     slurm = settings.executor == "slurm"
-    for extra, module, used in (
-        ("slurm", "submitit", slurm),
-        ("tensorboard",) * 2 + (settings.tensorboard,),
-    ):
-        if used and not importlib.util.find_spec(module):
-            raise UserError(
-                f"This run needs the extra seedsweep[{extra}]. "
-                f"In a checkout: pip install -e '.[{extra}]'"
-            )
+    if slurm:
+        require_extra("slurm", "This run", "submitit")
+    if settings.tensorboard:
+        require_extra("tensorboard", "This run", "tensorboard")
     if slurm and not shutil.which("sbatch"):
         raise UserError("executor=slurm needs sbatch, which is not on this machine's PATH.")
 
@@ -143,16 +142,11 @@ def _workers(experiment: Experiment, worlds: dict[str, World], training: bool) -
     need, name = max(
         (memory.per_seed(v.config, worlds[v.key], training), v.name) for v in experiment.variants
     )
-    on_gpu = any(variant.config.device == "cuda" for variant in experiment.variants)
     threads = max(variant.config.threads for variant in experiment.variants)
     if settings.executor == "slurm":
         available, workers = settings.slurm.memory_bytes(threads), settings.slurm.max_jobs
     else:
         available = memory_limit.available_bytes() * 0.9
-        if on_gpu:
-            available = min(
-                available, importlib.import_module("torch").cuda.mem_get_info()[0] * 0.9
-            )
         workers = settings.workers or max(1, loky.cpu_count() // threads)
     fitting = int(available // (need + memory.WORKER_BYTES))
     if fitting == 0:

@@ -4,24 +4,23 @@ import importlib
 from typing import Any
 
 from seedsweep.config.algos import (
-    A2cConfig,
-    DqnConfig,
     LearnerConfig,
     NeuralConfig,
     ReinforceConfig,
+    ReplayConfig,
+    RolloutConfig,
     TabularConfig,
 )
 from seedsweep.config.envs import AtariConfig, GymConfig
 from seedsweep.config.experiment import Variant
 from seedsweep.config.run import Config, Settings, merged
-from seedsweep.core.binning import Binning
 from seedsweep.core.task import Task, evaluation_cut, num_envs
 from seedsweep.envs import gym
 from seedsweep.envs import world as worlds
 from seedsweep.envs.mdp import Mdp
 from seedsweep.envs.world import World
 from seedsweep.errors import UserError
-from seedsweep.experiment import trial
+from seedsweep.experiment import suitability, support, trial
 from seedsweep.experiment.idle_keys import idle_keys
 from seedsweep.experiment.sources import sources
 from seedsweep.store import provenance
@@ -45,6 +44,7 @@ def prepare(
         config = _changed(config, {"env": {"id": module + colon + registered}})
     world = worlds.build(config.env, config.algo)
     evaluated = worlds.build(config.eval_env, config.algo) if config.eval.env else world
+    suitability.check_actions(config, world.task)
     config = _changed(config, _after_trial(config, world, evaluated, training))
     _check_evaluation(config, world, evaluated)
     config = _changed(config, _other_threshold(config))
@@ -53,7 +53,8 @@ def prepare(
     idle = idle_keys(config, world)
     config = _changed(config, _smoke(config, evaluated.task) if config.smoke else {})
     config = _changed(config, _settled(config, world, evaluated, settings))
-    _check_algorithm(config, world.task)
+    config = _changed(config, support.settled(config, world, variant.given))
+    suitability.check(config, world.task)
     files = sources(config)
     if isinstance(config.algo, NeuralConfig) and config.algo.params:
         from seedsweep.experiment.own_code import unread_params  # needs torch
@@ -101,10 +102,10 @@ def _smoke(config: Config, task: Task) -> dict[str, Any]:
     algo: dict[str, Any] = {}
     first_update = num_envs(config)
     match config.algo:
-        case DqnConfig(train_every=every, n_step=n_step):
+        case ReplayConfig(train_every=every, n_step=n_step):
             algo = {"learning_starts": SMOKE_STEPS // 2}
             first_update = every + n_step * num_envs(config)
-        case A2cConfig(rollout_steps=rollout):
+        case RolloutConfig(rollout_steps=rollout):
             first_update *= rollout
         case ReinforceConfig():
             algo = {"max_rollout": 32}
@@ -173,28 +174,6 @@ def _device(config: Config, task: Task, settings: Settings) -> str:
     return "cuda" if available else "cpu"
 
 
-def _check_algorithm(config: Config, task: Task) -> None:
-    algo = config.algo
-    if config.steps and config.steps < num_envs(config):
-        raise UserError(
-            f"steps={config.steps} is less than one step of each of algo.num_envs copies."
-        )
-    if isinstance(algo, TabularConfig):
-        Binning(algo, task)
-    if isinstance(algo, NeuralConfig) and (algo.network or algo.agent):
-        from seedsweep.experiment import own_code  # needs torch
-
-        own_code.check(algo, task)
-    reduced = isinstance(algo, NeuralConfig) and algo.precision != "float32" and not algo.network
-    if reduced and not task.picture:
-        raise UserError("algo.precision is for pictures and your own networks. MLPs use float32.")
-    if config.eval.policy == "sampled" and isinstance(algo, TabularConfig | DqnConfig):
-        raise UserError(
-            f"eval=sampled needs a policy to sample, and {algo.name} learns values. "
-            "Use eval=greedy or eval=epsilon."
-        )
-
-
 def _check_evaluation(config: Config, trained: World, world: World) -> None:
     if (cut := config.eval.max_steps) and cut > evaluation_cut(config, world.task):
         raise UserError(
@@ -219,4 +198,4 @@ def _check_evaluation(config: Config, trained: World, world: World) -> None:
 
 def _interface(task: Task) -> tuple[Any, ...]:
     categories = [feature.categories for feature in task.features]
-    return task.actions, task.masked, task.picture, task.finite_horizon, categories
+    return task.actions, task.bounds, task.masked, task.picture, task.finite_horizon, categories

@@ -58,7 +58,9 @@ def train(
         if settings.executor == "slurm":
             slurm.run_slurm(jobs, settings.slurm, signals, progress.refresh)
         else:
-            local.run_local(jobs, plan.workers, context, signals, progress.refresh)
+            local.run_local(
+                jobs, plan.gpus or [None] * plan.workers, context, signals, progress.refresh
+            )
         work.close()
     finally:
         progress.close()

@@ -1,28 +1,30 @@
 """Where transitions wait to be learned from. A buffer also says when its agent learns."""
 
 import copy
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from seedsweep.config.algos import ReplayConfig
 from seedsweep.core.records import Array, Record
 from seedsweep.core.streams import Purpose, below, key
 from seedsweep.jit import bind, compiled, inline, kernel, prefetch
 from seedsweep.learning.setup import Setup
 from seedsweep.tracing.tracer import cannot_trace, recording
 
-# A stored row is the observation, the next observation, and then these four.
-ACTION, REWARD, TERMINAL, CUTS_RETURN = range(-4, 0)
+# A stored row is the observation, the action, the next observation, and then these three.
+REWARD, TERMINAL, CUTS_RETURN = range(-3, 0)
 # In a batch, the last two hold the discount and whether the next row goes on from this one.
 DISCOUNT, CONTINUES = TERMINAL, CUTS_RETURN
+PADDING = -1  # in place of CONTINUES
 
 
 class Transition(NamedTuple):
     observation: Array
-    action: int
+    action: Array
     reward: float
     next_observation: Array  # the true final observation, if the episode ended
     terminal: bool  # nothing may be bootstrapped from the next observation
@@ -43,6 +45,8 @@ class Ring(NamedTuple):
     stored: Array  # [copies]: transitions ever added
     first: int = 0  # the step of a replay's first update
     every: int = 0  # the steps between a replay's updates
+    gradient_steps: int = 1  # how many fall due each time
+    updates: int = 1  # how many one call of `learn` takes
     is_rollout: bool = False  # a copy waits once its rows are full, and the last brings an update
     whole_episodes: bool = False  # a copy also waits once its episode ends
 
@@ -51,9 +55,10 @@ class Ring(NamedTuple):
         if capacity > 0:
             row = self.rows[index, self.stored[index] % capacity]
             copy_into(row, 0, step.observation)
-            copy_into(row, len(step.observation), step.next_observation)
-            row[ACTION], row[REWARD] = step.action, step.reward
-            row[TERMINAL], row[CUTS_RETURN] = step.terminal, step.cuts_return
+            copy_into(row, len(step.observation), step.action)
+            copy_into(row, len(step.observation) + len(step.action), step.next_observation)
+            row[REWARD], row[TERMINAL] = step.reward, step.terminal
+            row[CUTS_RETURN] = step.cuts_return
             self.stored[index] += 1
 
     def wants_more(self, index: int, done: bool) -> bool:
@@ -63,7 +68,7 @@ class Ring(NamedTuple):
     def due_at(self, clock: Record, active: int) -> int:
         """The step on which the next update falls due."""
         if self.every:
-            return int(self.first + clock.updates * self.every)
+            return int(self.first + clock.updates // self.gradient_steps * self.every)
         return int(clock.steps if self.is_rollout and not active else clock.steps + 1)
 
 
@@ -73,32 +78,42 @@ class Batch:
     __slots__ = ("__dict__", "_read")
 
     observations: Tensor
-    actions: Tensor
+    actions: Tensor  # if continuous, [rows, dimensions], before they were clipped to the bounds
     rewards: Tensor  # summed over the n steps, with discounting
     discounts: Tensor  # γ^n, or 0 after a terminal step
     next_observations: Tensor
     continues: Tensor  # in a rollout, whether the next row is this episode's next step
     valid: Tensor  # false for padding, which your own agent never gets
 
-    def __init__(self, setup: Setup, rows: int) -> None:
+    def __init__(self, setup: Setup, rows: int, extras: Sequence[str] = ()) -> None:
+        """`extras` names further fields, of a number per row, which `store` fills."""
+        task = setup.task
         # Stored column by column, which is the order that a trace works in.
-        self.table = table = torch.zeros(2 * setup.task.width + 4, rows).T
-        now, ahead, _ = table.split([setup.task.width, setup.task.width, 4], 1)
+        self.columns = torch.zeros(task.row_size + len(extras), rows)
+        self.transitions = self.columns[: task.row_size].numpy()
+        sizes = [task.width, task.action_size, task.width, 3, len(extras)]
+        now, actions, ahead, numbers, more = self.columns.T.split(sizes, 1)
+        self._extras = dict(zip(extras, more.T, strict=True))
         self._fields: dict[str, Callable[[], Tensor]] = {
             "observations": lambda: setup.encode(now),
-            "actions": lambda: table[:, ACTION].long().clamp(min=0),
-            "rewards": lambda: setup.encode_rewards(table[:, REWARD]),
-            "discounts": lambda: table[:, DISCOUNT].clone(),
+            "actions": lambda: actions.clone() if task.is_continuous else actions[:, 0].long(),
+            "rewards": lambda: setup.encode_rewards(numbers[:, REWARD]),
+            "discounts": lambda: numbers[:, DISCOUNT].clone(),
             "next_observations": lambda: setup.encode(ahead),
-            "continues": lambda: table[:, CONTINUES] > 0,
-            "valid": lambda: table[:, ACTION] >= 0,
+            "continues": lambda: numbers[:, CONTINUES] > 0,
+            "valid": lambda: numbers[:, CONTINUES] > PADDING,
+            **{name: lambda column=column: column.clone() for name, column in self._extras.items()},
         }
         self._device = setup.device
         self._read: dict[tuple[str, Any], Tensor] = {}
 
+    def store(self, **extras: Tensor) -> None:
+        for name, values in extras.items():
+            self._extras[name].copy_(values)
+
     def __getattr__(self, name: str) -> Any:
-        if name not in Batch.__annotations__:
-            raise AttributeError(f"A batch has no {name}, only {', '.join(Batch.__annotations__)}.")
+        if name not in (names := vars(self).get("_fields", ())):
+            raise AttributeError(f"A batch has no {name}, only {', '.join(names)}.")
         if (key := (name, recording())) not in self._read:  # each trace must read it for itself
             self._read[key] = self._fields[name]().to(self._device, non_blocking=True)
         outside = self._read.get((name, None))
@@ -131,10 +146,10 @@ class Batch:
 class Buffer:
     """On its own, it keeps nothing and never asks for an update."""
 
-    unsaved = ("_arguments", "_batches")  # by checkpoints
+    unsaved: tuple[str, ...] = ("_arguments", "_batches")  # by checkpoints
 
     def __init__(self, setup: Setup, capacity: int = 0, **schedule: Any) -> None:
-        rows = np.zeros((setup.num_envs, capacity, 2 * setup.task.width + 4), np.float32)
+        rows = np.zeros((setup.num_envs, capacity, setup.task.row_size), np.float32)
         self.ring = Ring(rows, np.zeros(setup.num_envs, np.int64), **schedule)
         self.setup, self.gamma = setup, getattr(setup.config.algo, "gamma", 1.0)
         if setup.frames:
@@ -147,7 +162,7 @@ class Buffer:
 
 
 class Replay(Buffer):
-    """The agent learns once per `every` steps, from step `first` on. Its batch is reused."""
+    """The agent learns `gradient_steps` times per `every` steps, from step `first` on."""
 
     def __init__(
         self,
@@ -157,24 +172,38 @@ class Replay(Buffer):
         first: int = 1,
         every: int = 1,
         n_step: int = 1,
+        gradient_steps: int = 1,
     ) -> None:
+        schedule = {
+            "first": max(int(first), 1),
+            "every": int(every),
+            "gradient_steps": int(gradient_steps),
+        }
         capacity = -(-min(size, setup.config.steps or size) // setup.num_envs)
-        super().__init__(setup, capacity, first=max(int(first), 1), every=int(every))
+        super().__init__(setup, capacity, **schedule)
         self.stream = np.array([(key(setup.seed, Purpose.REPLAY),)], [("random", "u8")])
         self._batch, self._n_step = Batch(setup, batch_size), n_step
+        ring, self.draws = self.ring, np.zeros((batch_size, 2), np.int64)  # a copy and a slot each
         self._arguments = (
-            self.ring.rows,
-            self.ring.stored,
+            ring.rows,
+            ring.stored,
             n_step,
             self.gamma,
-            self._batch.table.T.numpy(),
+            setup.task.width,
+            self._batch.transitions,
         )
-        self._sample = bind(
-            _sample, *self._arguments, self.stream, np.zeros((batch_size, 2), np.int64)
-        )
+        self._sample = bind(_sample, *self._arguments, self.stream, self.draws)
+
+    @classmethod
+    def configured(cls, setup: Setup) -> Self:
+        """As the keys of a replay algorithm ask."""
+        config = setup.config.algo
+        assert isinstance(config, ReplayConfig)
+        schedule = config.first_update, config.train_every, config.n_step, config.gradient_steps
+        return cls(setup, *config.buffer_and_batch, *schedule)
 
     def sample(self) -> Batch:
-        """Uniformly, with replacement. The newest transitions give shorter returns."""
+        """With replacement, into the same batch. The newest transitions give shorter returns."""
         cannot_trace("it samples the replay")
         self._sample()
         return self._batch.refilled()
@@ -190,6 +219,8 @@ class Replay(Buffer):
 class Rollout(Buffer):
     """The agent learns once each copy has played `steps` steps, or else a whole episode."""
 
+    extras: Sequence[str] = ()  # of its batches
+
     def __init__(self, setup: Setup, steps: int, whole_episodes: bool = False) -> None:
         super().__init__(setup, steps, is_rollout=True, whole_episodes=whole_episodes)
         self._batches: dict[int, tuple[Batch, Callable[[], None]]] = {}
@@ -199,18 +230,23 @@ class Rollout(Buffer):
         cannot_trace("it reads the rollout")
         rows = sum(self.ring.stored.tolist())
         rows = max(32, 1 << (rows - 1).bit_length()) if padded else rows
-        if rows not in self._batches:
-            self._batches = self._batches if padded else {}  # exact sizes seldom come again
-            batch = Batch(self.setup, rows)
-            arguments = self.ring.rows, self.ring.stored, self.gamma, batch.table.T.numpy()
-            self._batches[rows] = batch, bind(_take, *arguments)
-        batch, fill = self._batches[rows]
+        if not (padded or rows in self._batches):
+            self._batches = {}  # exact sizes seldom come again
+        batch, fill = self._sized(rows)
         fill()
         return batch.refilled()
 
+    def _sized(self, rows: int) -> tuple[Batch, Callable[[], None]]:
+        """A batch, and what moves the rollout into it."""
+        if rows not in self._batches:
+            batch = Batch(self.setup, rows, self.extras)
+            arguments = self.ring.rows, self.ring.stored, self.gamma, batch.transitions
+            self._batches[rows] = batch, bind(_take, *arguments)
+        return self._batches[rows]
+
 
 @inline
-def _gather(rows: Array, slot: int, steps: int, gamma: float, out: Array) -> None:
+def _gather(rows: Array, slot: int, steps: int, gamma: float, width: int, out: Array) -> None:
     """Write the return over up to `steps` transitions, stopping at any episode's end."""
     first, total, discount = rows[slot], np.float64(rows[slot, REWARD]), gamma
     for _ in range(steps - 1):
@@ -219,35 +255,46 @@ def _gather(rows: Array, slot: int, steps: int, gamma: float, out: Array) -> Non
         slot = slot + 1 if slot + 1 < len(rows) else 0
         total += discount * rows[slot, REWARD]
         discount *= gamma
-    width = (len(out) - 4) // 2
-    for feature in range(width):
-        out[feature], out[width + feature] = first[feature], rows[slot, width + feature]
-    out[ACTION], out[REWARD] = first[ACTION], total
-    out[DISCOUNT] = 0.0 if rows[slot, TERMINAL] else discount
+    ahead = len(out) + REWARD - width  # where the next observation begins
+    copy_into(out, 0, first[:ahead])
+    copy_into(out, ahead, rows[slot, ahead:REWARD])
+    out[REWARD], out[DISCOUNT] = total, 0.0 if rows[slot, TERMINAL] else discount
+
+
+@inline
+def gather_drawn(
+    rows: Array, stored: Array, n_step: int, gamma: float, width: int, out: Array, draws: Array
+) -> None:
+    capacity = rows.shape[1]
+    newest = (stored[0] - 1) % capacity
+    for row in range(len(draws)):  # ask for everything first, so that the cache misses overlap
+        prefetch(rows[draws[row, 0], draws[row, 1]], 0)
+        prefetch(rows[draws[row, 0], draws[row, 1]], rows.shape[2] - 1)
+    for row in range(len(draws)):
+        index, slot = draws[row, 0], draws[row, 1]
+        later = newest - slot if slot <= newest else newest - slot + capacity
+        _gather(rows[index], slot, min(n_step, later + 1), gamma, width, out[:, row])
 
 
 @kernel
 def _sample(
-    rows: Array, stored: Array, n_step: int, gamma: float, out: Array, stream: Array, draws: Array
-) -> None:
-    copies, capacity, _ = rows.shape
-    newest, held = (stored[0] - 1) % capacity, min(stored[0], capacity)
-    for row in range(len(draws)):  # draw everything first, so that the cache misses overlap
-        index = draws[row, 0] = below(stream[0], copies) if copies > 1 else 0
-        slot = draws[row, 1] = below(stream[0], held)
-        prefetch(rows[index, slot], 0)
-        prefetch(rows[index, slot], rows.shape[2] - 1)
+    rows: Array, stored: Array, n_step: int, gamma: float, width: int, out: Array, stream: Array,
+    draws: Array,
+) -> None:  # fmt: skip
+    copies, held = len(rows), min(stored[0], rows.shape[1])
     for row in range(len(draws)):
-        index, slot = draws[row, 0], draws[row, 1]
-        later = newest - slot if slot <= newest else newest - slot + capacity
-        _gather(rows[index], slot, min(n_step, later + 1), gamma, out[:, row])
+        draws[row, 0] = below(stream[0], copies) if copies > 1 else 0
+        draws[row, 1] = below(stream[0], held)
+    gather_drawn(rows, stored, n_step, gamma, width, out, draws)
 
 
 @kernel
-def _latest(rows: Array, stored: Array, n_step: int, gamma: float, out: Array, end: int) -> None:
+def _latest(
+    rows: Array, stored: Array, n_step: int, gamma: float, width: int, out: Array, end: int
+) -> None:
     for row in range(out.shape[1]):
         time, index = divmod(end - out.shape[1] + row, len(rows))
-        _gather(rows[index], time % rows.shape[1], n_step, gamma, out[:, row])
+        _gather(rows[index], time % rows.shape[1], n_step, gamma, width, out[:, row])
 
 
 @kernel
@@ -255,9 +302,11 @@ def _take(rows: Array, stored: Array, gamma: float, out: Array) -> None:
     row = 0
     for index in range(len(rows)):
         for slot in range(stored[index]):
-            _gather(rows[index], slot, 1, gamma, out[:, row])
-            out[CONTINUES, row] = slot + 1 < stored[index] and not rows[index, slot, CUTS_RETURN]
+            step = rows[index, slot]
+            copy_into(out[:, row], 0, step)
+            out[DISCOUNT, row] = 0.0 if step[TERMINAL] else gamma
+            out[CONTINUES, row] = slot + 1 < stored[index] and not step[CUTS_RETURN]
             row += 1
         stored[index] = 0
     for padding in range(row, out.shape[1]):
-        out[ACTION, padding], out[CONTINUES, padding] = -1, 0
+        out[CONTINUES, padding] = PADDING

@@ -27,7 +27,7 @@ class Encoder:
         device: str,
     ) -> None:
         self._task, self._clips, self._frames, self._device = task, clips, frames, device
-        self._columns = slice(task.picture.stack if task.picture else 0, len(task.features))
+        self._columns = slice(task.slots, len(task.features))
         runs = itertools.groupby(feature.categories for feature in task.features[self._columns])
         self._runs = [(categories, len(list(run))) for categories, run in runs]
         self._scaling = None if scaling is None else scaling[:, self._columns]

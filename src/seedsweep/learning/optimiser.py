@@ -7,32 +7,13 @@ import torch
 from torch import Tensor
 
 from seedsweep.config.algos import NeuralConfig
+from seedsweep.learning.log import Mean
 from seedsweep.learning.setup import Setup
 from seedsweep.tracing.formulas import BETA_1, BETA_2
 from seedsweep.tracing.rules import adam_step, rmsprop_step, sum_of_squares
 from seedsweep.tracing.tracer import Tracer
 
 CLIP_EPSILON = 1e-6  # as in torch's clip_grad_norm_
-
-
-class Mean:
-    """A mean of many float32 values, by Kahan's sum."""
-
-    def __init__(self, device: str) -> None:
-        self.sums, self.errors = torch.zeros((2, 2), device=device)  # of the values, and of ones
-
-    def add(self, value: Tensor) -> None:
-        terms = torch.stack([value, torch.ones_like(value)]) - self.errors
-        sums = self.sums + terms
-        self.errors.copy_(sums - self.sums - terms)
-        self.sums.copy_(sums)
-
-    def take(self) -> float:
-        """The mean since the last call."""
-        mean = float(self.sums[0] / self.sums[1])
-        self.sums.zero_()
-        self.errors.zero_()
-        return mean
 
 
 class Optimiser:
@@ -47,7 +28,7 @@ class Optimiser:
         self.first_moments = [torch.zeros_like(parameter) for parameter in self.parameters]
         self.second_moments = [torch.zeros_like(parameter) for parameter in self.parameters]
         self.bias_corrections = torch.zeros(2, device=setup.device)  # Adam's 1 - β^t
-        self.mean_loss = Mean(setup.device)
+        self.mean_loss = Mean(torch.zeros(2, 2, device=setup.device))
         betas = (BETA_1, BETA_2) if config.optimiser == "adam" else (config.rmsprop_decay,) * 2
         rates = [1 - beta for beta in betas]
         self._rates = torch.tensor(rates, device=setup.device)

@@ -6,38 +6,77 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from seedsweep.config.algos import NeuralConfig
+from seedsweep.config.algos import DqnConfig, NeuralConfig, PpoConfig, TwinCriticConfig
 from seedsweep.core.task import Task
 from seedsweep.networks.cnn import Cnn
+from seedsweep.networks.critics import ActorAndCritics, Critic
 from seedsweep.networks.mlp import ActorCritic, Mlp
+from seedsweep.networks.noisy import NoisyLinear, make_noisy
+from seedsweep.networks.recurrent import Recurrent
 from seedsweep.usercode import import_class
 
 
 def build(config: NeuralConfig, task: Task, device: str = "cpu") -> Any:
     """The network that the config asks for, with a `predict` method."""
     network: Any
-    outputs = task.actions + bool(config.value_head)
-    if config.network:
-        network = import_class(config.network, nn.Module)(task.input_shape, outputs)
-    elif task.picture:
-        network = Cnn(config, task)
-    elif config.value_head == "critic":
+    each, outputs = config.outputs_per_action, output_count(config, task)
+    if isinstance(config, PpoConfig) and config.recurrent:
+        network = Recurrent(config, *_encoder(config, task), outputs)
+    elif config.value_head == "critic" and not (config.network or task.picture):
         network = ActorCritic(config, task.input_shape[0], task.actions)
     else:
-        network = Mlp(config, task.input_shape[0], outputs)
+        is_dueling = config.value_head == "dueling"
+        network = body(config, task, [outputs - each, each] if is_dueling else [outputs])
+    if isinstance(config, TwinCriticConfig):
+        critics = [_critic(config, task) for _ in range(2 if config.twin_critics else 1)]
+        network = ActorAndCritics(network, critics)
+    if is_noisy := isinstance(config, DqnConfig) and config.noisy:
+        make_noisy(network, config.noise_scale)
     network.predict = MethodType(
-        _predict if config.network else torch.no_grad()(nn.Module.__call__), network
+        _predict if config.network or is_noisy else torch.no_grad()(nn.Module.__call__), network
     )
+    return network.to(device)
+
+
+def output_count(config: NeuralConfig, task: Task) -> int:
+    return (task.actions + bool(config.value_head)) * config.outputs_per_action
+
+
+def body(config: NeuralConfig, task: Task, streams: list[int], more_inputs: int = 0) -> nn.Module:
+    """The user's network, a CNN or an MLP. Only a CNN keeps the streams of outputs apart."""
+    network: Any
+    shape = task.input_shape if task.picture else (task.flat_inputs + more_inputs,)
+    if config.network:
+        network = import_class(config.network, nn.Module)(shape, sum(streams))
+    else:
+        network = (
+            Cnn(config, task, streams) if task.picture else Mlp(config, shape[0], sum(streams))
+        )
     if config.precision == "bfloat16":
         network.forward = MethodType(_in_bfloat16, network)
-    return network.to(device)
+    return network  # type: ignore[no-any-return]
+
+
+def _encoder(config: NeuralConfig, task: Task) -> tuple[nn.Module, int]:
+    """A body that ends in its last hidden layer, and the width of that."""
+    *hidden, width = config.hidden or [64]
+    return body(config.model_copy(update={"hidden": hidden}), task, [width]), width
+
+
+def _critic(config: NeuralConfig, task: Task) -> Critic:
+    if not task.picture:
+        return Critic(None, body(config, task, [1], task.actions))
+    encoder, width = _encoder(config, task)
+    return Critic(encoder, Mlp(config, width + task.actions, 1))
 
 
 @torch.no_grad()
 def _predict(network: nn.Module, observations: Tensor) -> Any:
-    """Outputs with no gradient, and with dropout and the like turned off."""
+    """Outputs with no gradient and no dropout. Noisy layers are quiet only in an evaluation."""
     training = [module for module in network.modules() if module.training]
     network.eval()
+    for module in training if getattr(observations, "training", True) else ():
+        module.training = isinstance(module, NoisyLinear)
     outputs = network(observations)
     for module in training:
         module.training = True

@@ -18,24 +18,20 @@ from seedsweep.networks.mlp import Linear, Mlp
 class Cnn(nn.Module):
     """Takes [rows, channels, height, width]. Any other features join after the convolutions."""
 
-    def __init__(self, config: NeuralConfig, task: Task) -> None:
+    def __init__(self, config: NeuralConfig, task: Task, streams: list[int]) -> None:
         super().__init__()
         assert task.picture
         channels, self._is_large = task.input_shape[0], task.picture.is_large
+        self.trunk = nn.Sequential()
+        for filters, size, stride in task.picture.convolutions(config):
+            self.trunk.append(nn.Conv2d(channels, filters, size, stride))
+            self.trunk.append(nn.ReLU(inplace=self._is_large))
+            channels = filters
         if self._is_large:
-            self.trunk = nn.Sequential(
-                *(nn.Conv2d(channels, 32, kernel_size=8, stride=4), nn.ReLU(inplace=True)),
-                *(nn.Conv2d(32, 64, kernel_size=4, stride=2), nn.ReLU(inplace=True)),
-                *(nn.Conv2d(64, 64, kernel_size=3, stride=1), nn.ReLU(inplace=True)),
-            ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        else:
-            self.trunk = nn.Sequential(nn.Conv2d(channels, 16, kernel_size=3), nn.ReLU())
+            self.trunk.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         inputs = self.trunk(torch.zeros(1, *task.input_shape)).numel() + task.flat_inputs
-        heads = {"dueling": [task.actions, 1], "critic": [task.actions + 1], None: [task.actions]}
         layer = WideLinear if self._is_large else Linear
-        self.streams = nn.ModuleList(
-            Mlp(config, inputs, count, layer) for count in heads[config.value_head]
-        )
+        self.streams = nn.ModuleList(Mlp(config, inputs, count, layer) for count in streams)
 
     def forward(self, pictures: Any) -> Tensor:
         maps = self.trunk(pictures)

@@ -18,6 +18,11 @@ class Linear(nn.Linear):
             )
 
 
+def after_hidden(config: NeuralConfig, width: int) -> list[nn.Module]:
+    activation = nn.ReLU() if config.activation == "relu" else nn.Tanh()
+    return [nn.LayerNorm(width), activation] if config.layer_norm else [activation]
+
+
 class Mlp(nn.Sequential):
     def __init__(
         self,
@@ -28,10 +33,7 @@ class Mlp(nn.Sequential):
     ) -> None:
         widths, layers = [inputs, *config.hidden], list[nn.Module]()
         for before, after in pairwise(widths):
-            layers.append(hidden_layer(before, after))
-            if config.layer_norm:
-                layers.append(nn.LayerNorm(after))
-            layers.append(nn.ReLU() if config.activation == "relu" else nn.Tanh())
+            layers += hidden_layer(before, after), *after_hidden(config, after)
         super().__init__(*layers, Linear(widths[-1], outputs))
 
 

@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from seedsweep.report.analysis import unscaled
 from seedsweep.report.formats import Table, decimals_for, interval, number
 from seedsweep.report.results import METRICS, Entry, Results
 from seedsweep.report.statistics import Interval
 
+MOST_CLIPPED = 0.01  # of a categorical head's targets
 MOST_FAILURES = 5
 EDITED = "WARNING: the environment's, network's or agent's code was edited after training."
 
@@ -77,6 +80,8 @@ def _never_happened(entry: Entry) -> Iterator[str]:
         yield "the budget ended before a seed's first update"
     if algo.get("target_network") and algo["target_every"] >= steps:
         yield f"the target network was never updated (algo.target_every={algo['target_every']})"
+    if algo.get("noisy"):
+        return
     span = algo.get("epsilon_steps") or algo.get("epsilon_fraction", 0) * steps
     elapsed = max(0, steps - algo["learning_starts"]) if algo.get("epsilon_waits") else steps
     if elapsed < span and (start := algo["epsilon_start"]) != (end := algo["epsilon_end"]):
@@ -104,6 +109,10 @@ def warnings(results: Results) -> Iterator[str]:
     for entry in entries:
         if missed := "; ".join(_never_happened(entry)):
             yield f"{entry.name} in {entry.env}: {missed}."
+        if (share := np.nan_to_num(entry.final("outside_support")).max(initial=0)) > MOST_CLIPPED:
+            support = f"algo.support={entry.config['algo']['support']}"
+            clipped = f"up to {share:.0%} of a seed's last targets lay outside {support}"
+            yield f"{entry.name} in {entry.env}: {clipped}, and were clipped. Widen it."
         if keys := ", ".join(entry.saved["at_edge"]):
             yield f"{entry.name} in {entry.env}: the winning {keys} is at the edge of its range."
         for note in dict.fromkeys(n for result in entry.seeds.values() for n in result.notes):

@@ -73,7 +73,7 @@ def _digest(env: Any) -> str:
 
 def _parts(trainer: Trainer) -> list[Any]:
     agent, loop = trainer.agent, trainer.loop.state
-    arrays = [loop.clock, loop.progress, loop.envs, loop.states, loop.observations]
+    arrays = [loop.clock, loop.progress, loop.envs, loop.states, loop.observations, loop.noise]
     return [agent, arrays, agent.setup.tracer, _own_variables(agent)]
 
 

@@ -3,7 +3,7 @@
 import re
 import signal
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent import futures
 from typing import Any
 
@@ -22,15 +22,24 @@ def _run(job: Job) -> bool:
 
 
 def run_local(
-    jobs: list[Job], workers: int, context: Any, signals: list[int], on_poll: Callable[[], None]
+    jobs: list[Job],
+    gpus: Sequence[str | None],
+    context: Any,
+    signals: list[int],
+    on_poll: Callable[[], None],
 ) -> None:
-    work, waiting = WorkFolder(jobs[0].root), deque(jobs)
+    """There is a worker for each entry of `gpus`, which names the one that it may see."""
+    work, waiting, unused = WorkFolder(jobs[0].root), deque(jobs), deque(gpus)
+    held: dict[Any, str | None] = {}  # by worker
     idle: list[Any] = []
     running: dict[futures.Future[bool], tuple[Job, Any]] = {}
     try:
         while running or (waiting and not signals):
-            while waiting and len(running) < workers and not signals:
-                job, pool = waiting.popleft(), idle.pop() if idle else new_worker(context)
+            while waiting and (idle or unused) and not signals:
+                if not idle:
+                    idle.append(new_worker(context, unused[0]))
+                    held[idle[0]] = unused.popleft()
+                job, pool = waiting.popleft(), idle.pop()
                 running[pool.submit(_run, job)] = job, pool
             on_poll()
             if signals:
@@ -45,6 +54,7 @@ def run_local(
                         signals.append(signal.SIGTERM)  # sent to a worker alone
                     continue
                 pool.shutdown(kill_workers=True)
+                unused.append(held.pop(pool))
                 if isinstance(error, UserError | OSError):
                     raise error
                 if not signals:

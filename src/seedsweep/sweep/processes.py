@@ -14,13 +14,15 @@ from seedsweep.sweep.signals import STOP_SIGNALS
 from seedsweep.sweep.start import WORKER_ENVIRONMENT
 
 
-def new_worker(context: Any) -> Any:
+def new_worker(context: Any, gpu: str | None = None) -> Any:
     """`context` is the fork server's, if there is one."""
     start = {"context": context} if context else {"env": WORKER_ENVIRONMENT}
-    return loky.ProcessPoolExecutor(1, initializer=_adopt, initargs=(os.getpid(),), **start)
+    return loky.ProcessPoolExecutor(1, initializer=_adopt, initargs=(os.getpid(), gpu), **start)
 
 
-def _adopt(parent: int) -> None:
+def _adopt(parent: int, gpu: str | None) -> None:
+    if gpu is not None:  # CUDA reads this when it is first used, and not when torch is imported
+        os.environ["CUDA_VISIBLE_DEVICES"] = gpu
     for number in STOP_SIGNALS:  # the parent passes them on, at a safe moment
         signal.signal(number, lambda *_: None)
     threading.Thread(target=_leave_with, args=(parent,), daemon=True).start()

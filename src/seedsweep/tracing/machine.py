@@ -123,6 +123,16 @@ def _take(
             builder.store(builder.fmul(value, scale), out.at(row, column).start)
 
 
+def _scatter_add(builder: Any, size: list[Any], out: Matrix, index: Matrix, source: Matrix) -> None:
+    """out[row, index[row, column]] += source[row, column], where out has `depth` columns."""
+    for column in loop(builder, size[1]):
+        for row in loop(builder, size[0]):
+            at = builder.fptosi(builder.load(index.at(row, column).start), INT64)
+            with builder.if_then(builder.icmp_unsigned("<", at, size[2]), likely=True):
+                place, value = out.at(row, at).start, builder.load(source.at(row, column).start)
+                builder.store(builder.fadd(builder.load(place), value), place)
+
+
 # Each instruction's number of operands, and what emits it.
 _EMITTERS: dict[str, tuple[int, Callable[..., None]]] = {
     **{
@@ -138,6 +148,7 @@ _EMITTERS: dict[str, tuple[int, Callable[..., None]]] = {
         for rows in heights
     },
     "dot": (4, _dot),
+    "scatter_add": (3, _scatter_add),
     "transpose": (2, _transpose),
     "take torch.float32": (3, functools.partial(_take, FLOATS.element)),
     "take torch.uint8": (3, functools.partial(_take, ir.IntType(8))),

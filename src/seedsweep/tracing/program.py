@@ -233,13 +233,24 @@ class Program:
         self.emit(f"take {source.dtype}", (*out.shape, len(rows)), out, rows, index)  # type: ignore[arg-type]
         return out
 
+    def scatter_add(self, start: Tensor, index: Tensor, source: Tensor) -> Tensor:
+        """Along the rows of a matrix."""
+        out = self.copy(self.new(start.shape), start)
+        self.emit("scatter_add", (len(index), index.shape[1], out.shape[1]), out, index, source)
+        return out
+
     def reduce(self, name: str, tensor: Tensor, dims: Sequence[int] | None) -> Tensor:
         """The sum, the sum of squares or the maximum over those dimensions, or over all."""
         tensor = torch.atleast_1d(tensor)
         reduced = {dim % tensor.ndim for dim in dims or range(tensor.ndim)}
         order = sorted(range(tensor.ndim), key=lambda dim: (dim in reduced, -tensor.stride()[dim]))
         kept = [1 if dim in reduced else tensor.shape[dim] for dim in order]
-        rows = self.reshape(tensor.permute(order), [math.prod(kept), -1])
+        if len(order) > 2 and _innermost(tensor) not in reduced:
+            # Should it take a copy to make a matrix, the innermost dimension stays innermost.
+            turned = sorted(order, key=lambda dim: dim not in reduced)
+            rows = self.reshape(tensor.permute(turned), [-1, math.prod(kept)]).T
+        else:
+            rows = self.reshape(tensor.permute(order), [math.prod(kept), -1])
         if name == "squares":
             out = self.dot(rows, rows)
         elif name == "sum":

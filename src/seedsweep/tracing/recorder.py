@@ -151,6 +151,13 @@ class Recorder(TorchDispatchMode):
             return program.matmul(*map(self.shadow, (*args[-2:], *args[:-2])))
         if name in ("sum", "amax", "squares") and plain:
             return program.reduce(name, self.shadow(args[0]), args[1] if args[1:] else None)
+        if (
+            name == "scatter_add"
+            and result.ndim == 2
+            and args[1] in (1, -1)
+            and args[2].shape[1] > 1
+        ):
+            return program.scatter_add(*map(self.shadow, (args[0], *args[2:])))
         if name == "cat":
             dim = args[1] if args[1:] else 0
             out, lengths = program.new(result.shape), [part.shape[dim] for part in args[0]]

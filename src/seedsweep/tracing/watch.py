@@ -26,6 +26,8 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
+from seedsweep.jit import Bound
+
 LARGEST = 4096  # items in a list or an array that can still be checked at every call
 TRUSTED = {"torch", "seedsweep", "pydantic", "abc", "collections", "contextlib", "enum", "typing"}
 PURE = {
@@ -251,6 +253,8 @@ class Watch(TorchFunctionMode):
                 return (), (value.__self__, value.__func__)
             case types.BuiltinFunctionType():
                 return (), [] if isinstance(value.__self__, types.ModuleType) else [value.__self__]
+            case Bound():  # its arrays may be views of tensors, which a trace is free to write
+                return (), ()
             case partial():
                 return (), (value.func, value.args, value.keywords)
             case types.CellType():

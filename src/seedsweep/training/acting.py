@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.distributions import Normal
 
 from seedsweep.agents import Agent
 from seedsweep.agents.tabular import state_values
@@ -22,7 +23,7 @@ class TracedPolicy(NamedTuple):
 
     machine: int
     trace: Array  # the address of the trace of `act`, or 0 while there is none
-    preferences: Array  # [copies, actions]
+    preferences: Array  # [copies, actions], or the means and then the deviations
 
     def fill_preferences(self, envs: Array, observations: Array) -> bool:
         """Run the trace of the agent's `act`. Return False if Python must run it."""
@@ -45,7 +46,7 @@ class Actor:
     ) -> None:
         self._agent, self._observations, self._envs = agent, observations, envs
         setup, task = agent.setup, agent.task
-        outputs = torch.zeros(len(observations), task.actions)
+        outputs = torch.zeros(len(observations), task.actions * (2 if task.is_continuous else 1))
         if agent.table is not None:
             self.policy = agent.table._replace(preferences=np.zeros(outputs.shape))
             return
@@ -61,11 +62,13 @@ class Actor:
             if task.memory:
                 preferences, memory = preferences
                 next_observations[:, len(task.features) :][rows, : task.memory] = memory.cpu()
-            if preferences.shape[1:] != outputs.shape[1:]:
-                raise ValueError(
-                    f"act() must return [rows, actions], not {list(preferences.shape)}."
-                )
-            outputs[rows] = preferences.float().cpu()
+            parts = [preferences]
+            if isinstance(preferences, Normal) and task.is_continuous:
+                parts = [preferences.loc, preferences.scale]
+            for part, out in zip(parts, outputs.split(task.actions, 1), strict=False):
+                if part.shape[1:] != out.shape[1:]:
+                    raise ValueError(f"act() must return [rows, actions], not {list(part.shape)}.")
+                out[rows] = part.float().cpu()
 
         @torch.no_grad()
         def values(rows: Any = slice(None)) -> Tensor:

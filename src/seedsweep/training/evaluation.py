@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from seedsweep.agents import Agent
-from seedsweep.config.run import Config
 from seedsweep.core.exploration import Exploration
 from seedsweep.core.records import EPISODE, Array
 from seedsweep.core.task import UNLIMITED, evaluation_cut
@@ -20,16 +19,17 @@ COMPILED_COPIES, PYTHON_COPIES = 16, 5  # episodes played side by side
 class Trajectory(NamedTuple):
     observations: Array  # one more than there are steps
     states: Array  # as many, of a compiled environment
-    actions: Array
+    actions: Array  # a row each, as the environment took them
     rewards: Array
     reset_seed: int | None  # for an environment that Python steps
 
 
-def protocol(config: Config) -> Exploration:
+def protocol(agent: Agent) -> Exploration:
+    config = agent.setup.config
     if config.algo.kind == "random":
-        return Exploration()
-    epsilon = config.eval.epsilon or 0.0
-    return Exploration(config.eval.policy == "sampled", epsilon, epsilon)
+        return agent.exploration
+    sampled, epsilon = config.eval.policy == "sampled", config.eval.epsilon or 0.0
+    return Exploration(sampled, epsilon, epsilon, squashed=agent.exploration.squashed)
 
 
 class Evaluator:
@@ -43,7 +43,7 @@ class Evaluator:
         # Where episodes may follow on from each other, one new copy plays them all in turn.
         self._is_episodic = world.is_episodic
         copies = COMPILED_COPIES if world.dynamics else PYTHON_COPIES if world.is_episodic else 1
-        self.loop = Loop(agent, world, copies, evaluation_cut(config, world.task), protocol(config))
+        self.loop = Loop(agent, world, copies, evaluation_cut(config, world.task), protocol(agent))
 
     def _waves(self, episodes: int) -> Iterator[int]:
         """Reset a copy for each of the next few episodes, and yield how many those are."""
@@ -82,11 +82,11 @@ class Evaluator:
             while loop.play(rounds=1):
                 seen.append(state.next_observations.copy())
                 states.append(state.states.copy())
-                steps.append(loop.envs.copy())
+                steps.append(np.column_stack([state.controls, loop.envs["reward"]]))
             paths, records = (np.array(seen), np.array(states)), np.array(steps)
             for entry in np.sort(state.log[:count], order="env_index"):
                 index, length = entry["env_index"], entry["length"]
                 seed = loop.python_envs.copies[index].seeds[-1] if loop.python_envs.copies else None
                 own = records[:length, index]
                 observations, visited = (path[: length + 1, index] for path in paths)
-                yield Trajectory(observations, visited, own["action"], own["reward"], seed)
+                yield Trajectory(observations, visited, own[:, :-1], own[:, -1], seed)

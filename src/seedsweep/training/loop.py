@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from seedsweep.agents import Agent
+from seedsweep.core import bounds
 from seedsweep.core.exploration import Exploration
 from seedsweep.core.normaliser import Normaliser
 from seedsweep.core.records import CLOCK, ENV, EPISODE, Array, Record
@@ -38,6 +39,9 @@ class State(NamedTuple):
     states: Array  # [copies, size], of a compiled environment
     observations: Array  # [copies, width]
     next_observations: Array  # the same, after the step and before any reset
+    actions: Array  # [copies, action size], as the agent chose them
+    controls: Array  # the same, as the environment takes them
+    noise: Array  # the same shape: the last draws behind continuous actions
     log: Array  # episodes that Python has yet to collect
 
 
@@ -50,6 +54,7 @@ class Settings(NamedTuple):
     horizon: int  # the length at which the task itself ends; 0 if there is none
     features: int
     memory: int
+    axes: Array  # of a continuous action; empty for discrete ones
     gamma: float
     clip_rewards: bool
     truncation_is_terminal: bool
@@ -82,6 +87,9 @@ class Loop:
             states=np.zeros((copies, len(getattr(world.dynamics, "state", [0])))),
             observations=now.numpy(),
             next_observations=ahead.numpy(),
+            actions=np.zeros((copies, task.action_size), np.float32),
+            controls=np.zeros((copies, task.action_size)),
+            noise=np.zeros((copies, task.action_size)),
             log=np.zeros(copies + LOG_ROOM if training else copies, EPISODE),
         )
         self.clock, self.envs, self._tracer = state.clock[0], state.envs, setup.tracer
@@ -95,6 +103,7 @@ class Loop:
             horizon=(world.task.time_limit or 0) if task.finite_horizon else 0,
             features=len(task.features),
             memory=task.memory,
+            axes=bounds.axes(task.bounds),
             gamma=getattr(algo, "gamma", 1.0),
             clip_rewards=bool(getattr(algo, "clip_rewards", False)),
             truncation_is_terminal=getattr(algo, "truncation_is_terminal", False),
@@ -188,7 +197,7 @@ def advance(
             active = _count_active(envs)
             due = ring.due_at(clock, active)
             if due <= clock.steps:
-                clock.agent_steps, clock.updates = due, clock.updates + 1
+                clock.agent_steps, clock.updates = due, clock.updates + ring.updates
                 for index in range(len(envs)):
                     envs[index].active = True
                 return LEARN
@@ -202,9 +211,8 @@ def advance(
             clock.phase = HAS_PREFERENCES
             if not _is_finite(state.observations):
                 return FAIL
-            for index in range(len(envs) if settings.training else 0):
-                if envs[index].active:
-                    normaliser.see_observation(state.observations[index])
+            if settings.training:
+                _normalise(state, ring, normaliser)
             # This runs the agent's `act`, which for DQN gives Q.
             if not policy.fill_preferences(envs, state.observations):
                 return ACT
@@ -241,6 +249,16 @@ def _is_finite(rows: Array) -> bool:
 
 
 @inline
+def _normalise(state: State, ring: Ring, normaliser: Normaliser) -> None:
+    """A rollout keeps one scaling, so that learning sees the inputs that acting saw."""
+    for index in range(len(state.envs)):
+        if state.envs[index].active:
+            normaliser.see_observation(state.observations[index])
+    if not ring.is_rollout or (state.clock[0].updates and ring.stored[0] == 0):
+        normaliser.rescale_observations()
+
+
+@inline
 def _may_step(state: State, settings: Settings, active: int) -> bool:
     clock = state.clock[0]
     within = (
@@ -272,14 +290,24 @@ def reset(state: State, dynamics: Any) -> bool:
 def _step(state: State, settings: Settings, policy: Any, dynamics: Any) -> bool:
     """Pick the actions and take them. Return False if Python must take them."""
     for index in range(len(state.envs)):
-        env, observation = state.envs[index], state.observations[index]
+        env, control = state.envs[index], state.controls[index]
         if env.active:
-            preferences = policy.preferences[index]
-            legal = observation[settings.features + settings.memory :]
-            env.action = settings.exploration.pick(preferences, legal, state.clock[0], env)
+            _choose(state, settings, policy.preferences[index], index)
             # It writes the next observation, and the env's reward and terminated flag.
-            dynamics.step(env, state.states[index], state.next_observations[index])
+            dynamics.step(env, state.states[index], control, state.next_observations[index])
     return not dynamics.is_in_python()
+
+
+@inline
+def _choose(state: State, settings: Settings, preferences: Array, index: int) -> None:
+    clock, env = state.clock[0], state.envs[index]
+    action, control = state.actions[index], state.controls[index]
+    if len(settings.axes):
+        settings.exploration.draw(preferences, state.noise[index], action, clock, env)
+        bounds.rescale(settings.axes, action, control)
+    else:
+        legal = state.observations[index, settings.features + settings.memory :]
+        action[0] = control[0] = settings.exploration.pick(preferences, legal, clock, env)
 
 
 @inline
@@ -300,8 +328,8 @@ def _record(
     done = task_over or truncated
     if settings.training:
         terminal = task_over or env.life_lost or (truncated and settings.truncation_is_terminal)
-        cuts_return = terminal or done
-        step = Transition(observation, env.action, reward, next_observation, terminal, cuts_return)
+        action, cuts_return = state.actions[index], terminal or done
+        step = Transition(observation, action, reward, next_observation, terminal, cuts_return)
         ring.add(index, step)
         normaliser.see_reward(index, reward, done)
         policy.learn(clock, env, step)  # only a table learns from each step

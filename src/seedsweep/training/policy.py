@@ -21,7 +21,7 @@ class Policy:
     def __init__(self, agent: Agent, world: World) -> None:
         self._world, self._task, config = world, agent.task, agent.setup.config
         self._loop = Loop(
-            agent, replace(world, dynamics=None, make=None), 1, UNLIMITED, protocol(config)
+            agent, replace(world, dynamics=None, make=None), 1, UNLIMITED, protocol(agent)
         )
         self._observer, self._steps = Observer(world, agent.setup.frames, history=0), 0
         self._is_atari = config.env.kind == "atari"
@@ -48,7 +48,7 @@ class Policy:
             raise ValueError(f"The observation {observation} is not finite.")
         self._steps += 1
         self._loop.pick_actions()
-        return self._world.actions.action(int(self._loop.envs["action"][0]))
+        return self._world.actions.action(self._loop.state.controls[0].tolist())
 
     def _features(self, observation: Any) -> Any:
         if self._is_atari and np.ndim(observation) == 3:  # a whole stack, oldest frame first

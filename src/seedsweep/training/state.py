@@ -21,6 +21,7 @@ from seedsweep.config.values import Section
 from seedsweep.core.records import Array
 from seedsweep.core.task import Task
 from seedsweep.learning.buffers import Batch
+from seedsweep.learning.log import Log
 from seedsweep.learning.setup import Setup
 from seedsweep.tracing.tracer import Traced
 from seedsweep.tracing.watch import UNCHANGING
@@ -38,6 +39,7 @@ KEEPERS: dict[type, tuple[Any, Any]] = {
         lambda g: g.bit_generator.state,
         lambda g, s: setattr(g.bit_generator, "state", s),
     ),
+    Log: (Log.get_state, Log.set_state),
     torch.Generator: (torch.Generator.get_state, torch.Generator.set_state),
     torch.optim.Optimizer: (
         torch.optim.Optimizer.state_dict,

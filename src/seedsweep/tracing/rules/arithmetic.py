@@ -77,6 +77,7 @@ RULES: dict[str, Any] = {
     "reciprocal": lambda x: torch.ones_like(x) / x,
     "rsqrt": lambda x: torch.ones_like(x) / x.sqrt(),
     "sigmoid": lambda x: 1 / (1 + (-x).exp()),
+    "sigmoid_backward": lambda gradient, y: gradient * (y - y * y),
     "trunc": lambda x: where(x < 0, -(-x).floor(), x.floor()),
     "ceil": lambda x: -(-x).floor(),
     **dict.fromkeys(["sign", "sgn"], lambda x: (x > 0).float() - (x < 0).float()),

@@ -1,0 +1,2 @@
+defaults: [gym, _self_]
+id: Hopper-v5  # hop forward on one leg

@@ -1,0 +1,1 @@
+steps: 1_000_000  # the usual budget

@@ -1,0 +1,7 @@
+algo:
+  lr: 3e-4  # falling linearly to 0
+  gamma: 0.995  # a fall must be seen coming
+  rollout_steps: 512  # 2,048 steps over the four copies
+  epochs: 10  # passes over a rollout
+  batch_size: 64  # rows per minibatch
+  initial_std: 0.5  # a quarter of an action's range

@@ -1,0 +1,3 @@
+algo:
+  hidden: [128]  # after the convolution
+  activation: relu  # throughout

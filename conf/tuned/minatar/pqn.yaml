@@ -1,0 +1,2 @@
+algo:
+  hidden: [128]  # after the convolution

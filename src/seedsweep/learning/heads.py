@@ -1,0 +1,85 @@
+"""What a Q-network predicts of the return: its mean, or its distribution.
+
+An estimate is one number for `Scalar`, and a row of them for the others. So a batch of them is
+[rows] or [rows, atoms], with a last dimension more if it covers all the actions.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seedsweep import losses
+from seedsweep.config.algos import DqnConfig
+
+
+class Scalar:
+    def __init__(self, config: DqnConfig) -> None:
+        self._is_huber = config.loss == "huber"
+
+    def mean(self, estimates: Tensor) -> Tensor:
+        return estimates
+
+    def target(self, rewards: Tensor, discounts: Tensor, ahead: Tensor) -> Tensor:
+        return losses.td_target(rewards, discounts, ahead)
+
+    def loss(self, estimates: Tensor, targets: Tensor) -> Tensor:
+        return (losses.huber if self._is_huber else losses.squared_error)(estimates, targets)
+
+    def error(self, loss: Tensor) -> Tensor:
+        """What a priority is made from: here |δ|, as found from its loss."""
+        return (
+            torch.where(loss < 0.5, (2 * loss).sqrt(), loss + 0.5)
+            if self._is_huber
+            else loss.sqrt()
+        )
+
+
+class Categorical:
+    """Logits over fixed returns, the atoms (Bellemare et al. 2017)."""
+
+    def __init__(self, config: DqnConfig, device: str, log: Callable[[str, Tensor], None]) -> None:
+        assert config.support
+        (self._low, self._high), self._log = config.support, log
+        self.atoms = torch.tensor(np.linspace(*config.support, config.atoms)).float().to(device)
+
+    def mean(self, estimates: Tensor) -> Tensor:
+        return (estimates.softmax(1) * self.atoms[:, None]).sum(1)
+
+    def target(self, rewards: Tensor, discounts: Tensor, ahead: Tensor) -> Tensor:
+        returns, chances = rewards[:, None] + discounts[:, None] * self.atoms, ahead.softmax(1)
+        clipped = returns.clamp(self._low, self._high)
+        is_outside = (returns - clipped).abs() > 1e-4 * (self._high - self._low)  # beyond rounding
+        self._log("outside_support", (chances * is_outside).sum(1))
+        return losses.projected(clipped, chances, self._low, self._high)
+
+    def loss(self, estimates: Tensor, targets: Tensor) -> Tensor:
+        return losses.kl_divergence(targets, estimates.log_softmax(1))
+
+    def error(self, loss: Tensor) -> Tensor:
+        return loss
+
+
+class Quantiles:
+    """The returns at evenly spaced quantiles (Dabney et al. 2018)."""
+
+    def mean(self, estimates: Tensor) -> Tensor:
+        return estimates.mean(1)
+
+    def target(self, rewards: Tensor, discounts: Tensor, ahead: Tensor) -> Tensor:
+        return rewards[:, None] + discounts[:, None] * ahead
+
+    def loss(self, estimates: Tensor, targets: Tensor) -> Tensor:
+        return losses.quantile_huber(estimates, targets)
+
+    def error(self, loss: Tensor) -> Tensor:
+        return loss
+
+
+def build(
+    config: DqnConfig, device: str, log: Callable[[str, Tensor], None]
+) -> Scalar | Categorical | Quantiles:
+    if config.distribution == "categorical":
+        return Categorical(config, device, log)
+    return Quantiles() if config.distribution == "quantile" else Scalar(config)
