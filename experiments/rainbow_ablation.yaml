@@ -3,7 +3,9 @@ question: What does each part of Rainbow add to DQN, and what does Rainbow lose 
 seeds: 30
 baseline: dqn
 environments:
-  cartpole: {steps: 30_000}
+  cartpole:
+    steps: 30_000
+    algo: {gamma: 0.96, lr: 8e-3, train_every: 4, batch_size: 64, target_every: 250}
   acrobot: {steps: 30_000}
   mountain_car: {steps: 50_000}
 base:

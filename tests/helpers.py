@@ -1,6 +1,7 @@
 """Ways to train in a test: in this process, through the sweep, or by the command."""
 
 import contextlib
+import gc
 import shlex
 import subprocess
 import sys
@@ -113,6 +114,8 @@ def in_this_process(figures=False):
     """Sparing the seconds that workers and figures take."""
     for seen in (inputs.watcher()._read, inputs.watcher()._hashes):
         seen.clear()  # as in a new worker
+    inputs.watcher()._earlier_modules = set(sys.modules)
+    gc.freeze()  # or each seed's collection walks what every earlier test has left
     with (
         mock.patch.object(local, "run_local", _in_this_process),
         mock.patch.object(plots, "render", plots.render if figures else lambda *_: []),

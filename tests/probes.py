@@ -292,6 +292,14 @@ class Recall(Probe):
         return float(is_asked and action == self.bit), is_asked, False
 
 
+@register
+class Close(Match):
+    """The right answer pays 1, and the wrong one 0.9."""
+
+    def outcome(self, action):
+        return 0.9 + super().outcome(action)[0] / 10, True, False
+
+
 class HideVelocities(gymnasium.ObservationWrapper):
     """Of CartPole."""
 

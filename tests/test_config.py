@@ -68,7 +68,7 @@ def runs(*overrides):
         ("env=cartpole eval.env.half_lenght=1", "eval.env.half_length"),
         ("env=cliff_walking env.finite_horizon=true", "needs a time limit"),
         ("env=gym", "env.id needs a value"),
-        ("env=gym env.id=Pendulum-v1", r"Box.*needs Discrete"),
+        ("env=gym env.id=Pendulum-v1", r"dqn cannot take continuous actions"),
         ("env=gym env.id=CartPol-v1", "CartPole"),
         ("env=gym env.id=missing:Maze-v0", "Cannot import missing"),
         ("env=gym env.id=CartPole-v1 algo=tabular_q", "algo.bounds"),

@@ -136,6 +136,15 @@ def test_twin_critics_differ_and_each_loss_moves_only_its_own_network(algo):
         assert weights(moved) != before[0] and weights(still) == before[1]
 
 
+@pytest.mark.parametrize("algo", ["sac", "td3"])
+def test_dropout_and_batch_norm_are_off_in_targets_and_values(algo):
+    settings = f"algo={algo} algo.network=own:Noisy algo.learning_starts=8 steps=10 eval.episodes=1"
+    agent = train(f"env=pendulum {settings} eval.max_steps=1").trainer.agent
+    seen, action = torch.ones(1, 3), torch.ones(1, 1)
+    assert agent.values(seen) == agent.values(seen) and agent.network.critics.training
+    assert agent.target.lowest_q(seen, action) == agent.target.lowest_q(seen, action)
+
+
 def with_constant_outputs(networks, values):
     for network, value in zip(networks, values, strict=False):
         *_, weight, bias = network.parameters()

@@ -92,7 +92,7 @@ def test_optimiser_steps_match_torch(kind, backend):
     epsilon = 1e-3 if kind == "adam" else 1e-20  # RMSProp's epsilons differ by design
     keys = f"algo.optimiser={kind} algo.optimiser_epsilon={epsilon} algo.backend={backend}"
     setup = trainer_of(f"{keys} algo.final_lr_scale=0.2").agent.setup
-    setup.progress.fill_(0.5)
+    setup.progresses.fill_(0.5)
     torch.manual_seed(0)
     ours = [torch.randn(5, 19, requires_grad=True), torch.randn(3, requires_grad=True)]
     weights = [weight.detach().clone().requires_grad_() for weight in ours]

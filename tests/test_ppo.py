@@ -34,7 +34,7 @@ def log_ratios(agent, batch):
 @pytest.mark.parametrize(
     "setup",
     [
-        f"env=pendulum {brisk('ppo')}",
+        f"env=pendulum {brisk('ppo')} algo.epochs=4",
         f"env=taxi env.legal_actions=true {brisk('ppo')}",
         f"env=cartpole {brisk(RECURRENT)}",
     ],
@@ -151,11 +151,11 @@ def test_legal_actions_are_honoured(algo):
 
 
 def test_the_gru_is_torchs():
-    network, cell = trainer_of(brisk(RECURRENT)).agent.network, nn.GRUCell(64, 8)
+    network, cell = trainer_of(brisk(RECURRENT)).agent.network, nn.GRUCell(32, 8)
     cell.weight_ih, cell.bias_ih = network.from_inputs.parameters()
     cell.weight_hh, cell.bias_hh = network.from_memory.parameters()
     nn.init.normal_(cell.bias_hh)
-    inputs, memory = torch.randn(5, 64), torch.randn(5, 8)
+    inputs, memory = torch.randn(5, 32), torch.randn(5, 8)
     torch.testing.assert_close(
         network.step(network.from_inputs(inputs), memory), cell(inputs, memory)
     )
@@ -180,3 +180,32 @@ def test_with_default_settings_only_a_memory_recalls_an_earlier_cue(recurrent, l
 def test_sequences_must_fill_the_rollout_and_the_minibatch():
     with pytest.raises(UserError, match=r"batch_size=100 should be a multiple of algo\.sequence"):
         planned("algo=ppo algo.recurrent=true algo.batch_size=100")
+
+
+@pytest.mark.parametrize("algo", ["ppo", "rainbow"])
+def test_normalising_never_makes_unlike_rewards_equal(algo):
+    run = train(f"{probe('Close')} algo={algo} steps=3000 eval.every=3000")
+    assert run.trainer.config.algo.normalise_rewards and run.final("mean_return") == 1
+
+
+def test_a_memory_outlives_a_lost_life_in_learning_as_it_does_in_acting():
+    found, _ = spied(
+        f"{probe('Lives')} {brisk(RECURRENT)} algo.orthogonal=false steps=32", log_ratios
+    )
+    assert found[0] < 1e-6
+
+
+@pytest.mark.parametrize("algo", ["ppo algo.epochs=1", "pqn algo.epochs=1", "a2c"])
+def test_a_rollout_is_learned_from_at_the_rate_of_its_start(algo):
+    settings = "algo.num_envs=2 algo.rollout_steps=8 steps=32"
+    found, _ = spied(
+        f"env=cartpole algo={algo} {settings}", lambda agent, _: agent.optimiser._progress.item()
+    )
+    assert found == [0, 0.5]
+
+
+def test_layer_norm_follows_each_convolution_too():
+    agent = train(f"env=minatar {brisk('pqn')} steps=32 eval.max_steps=1").trainer.agent
+    maps = agent.network.trunk[:2](torch.rand(3, 4, 10, 10))
+    torch.testing.assert_close(maps.var(1, correction=0), torch.ones(3, 8, 8), atol=0.05, rtol=0)
+    assert agent.setup.why_eager() is None

@@ -11,7 +11,8 @@ from helpers import ROOT, command, config_of, planned, sweep, write
 
 from seedsweep.errors import UserError
 
-ENVS = [path.stem for path in ROOT.glob("conf/env/*.yaml") if path.stem != "gym"]
+NOT_FOR_DQN = {"gym", "pendulum", "mountain_car_continuous", "hopper", "half_cheetah"}
+ENVS = sorted({path.stem for path in ROOT.glob("conf/env/*.yaml")} - NOT_FOR_DQN)
 
 
 def own(overrides):
@@ -61,6 +62,13 @@ def test_tuned_false_applies_no_tuned_file():
         ("algo.network=own:Noisy algo.hidden=[8]", "algo.hidden"),
         ("algo.rmsprop_decay=0.9", "algo.rmsprop_decay"),
         ("algo.scale_inputs=true", "algo.scale_inputs"),
+        ("algo=ppo algo.batch_size=4096", "algo.batch_size"),
+        ("algo=pqn algo.rollout_steps=1 algo.q_lambda=0.5", "algo.q_lambda"),
+        ("algo=ppo algo.memory_size=8", "algo.memory_size"),
+        ("algo=ppo algo.initial_std=0.1", "algo.initial_std"),
+        ("algo=rainbow algo.epsilon_end=0.1", "algo.epsilon_end"),
+        ("algo=rainbow algo.loss=huber", "algo.loss"),
+        ("algo.atoms=11", "algo.atoms"),
         ("slurm.minutes=5", "slurm.minutes"),
     ],
 )

@@ -50,6 +50,7 @@ def test_a_support_that_clips_the_returns_is_reported(high, is_reported):
     [
         ("env=cartpole algo.gamma=0.9", (0, 10), False),
         ("env=acrobot algo.gamma=0.99", (-100, 0), False),
+        ("env=acrobot algo.clip_rewards=true", (-100, 0), False),
         ("env=atari", (-10, 10), False),
         (probe("Clock"), (-10, 10), True),
     ],

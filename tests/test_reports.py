@@ -137,7 +137,20 @@ def test_a_rerun_is_checked_against_its_reference():
     assert re.search(r"random +identical", printed)
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("experiments/*.yaml")))
+def test_the_atari_100k_experiment_plans_its_26_games_for_slurm(monkeypatch):
+    """It takes a cluster, so it has no reference table."""
+    monkeypatch.setattr(shutil, "which", lambda name: name)
+    configs = [
+        v.config for v in planned("experiment=atari_100k executor=slurm").experiment.variants
+    ]
+    assert len({config.env.game for config in configs}) == 26
+    protocols = {(c.steps, c.env.sticky_probability, c.eval.final_episodes) for c in configs}
+    assert protocols == {(100_000, 0, 100)}
+
+
+@pytest.mark.parametrize(
+    "name", sorted({path.stem for path in ROOT.glob("experiments/*.yaml")} - {"atari_100k"})
+)
 def test_every_shipped_experiment_runs_and_has_its_reference(name):
     results = sweep(f"experiment={name} smoke=true seeds=1")
     assert results.is_complete

@@ -8,4 +8,4 @@ rollout_steps: 5  # steps per copy between updates; 1 gives the TD advantage
 gae_lambda: 1.0  # 1 gives n-step advantages; less gives GAE
 value_weight: 0.5  # of the critic's squared error
 entropy_weight: 0.01  # of the entropy bonus
-initial_std: 1.0  # of a continuous action, in which 1 is half of its range
+initial_std: 0.5  # of a continuous action, where 1 is half of its range

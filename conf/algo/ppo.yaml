@@ -17,7 +17,7 @@ normalise_observations: true  # by their running mean and deviation
 normalise_rewards: true  # by the running deviation of the discounted return
 value_weight: 0.5  # of the critic's squared error
 entropy_weight: 0.0  # of the entropy bonus
-initial_std: 1.0  # of a continuous action, in which 1 is half of its range
+initial_std: 0.5  # of a continuous action, where 1 is half of its range
 recurrent: false  # a GRU carries a memory through each episode
 memory_size: 64  # the GRU's width
 sequence_length: 16  # steps that its gradient reaches back

@@ -7,4 +7,4 @@ baseline: learned  # none, or a learned state value
 value_weight: 0.5  # of the baseline's squared error
 entropy_weight: 0.0  # of the entropy bonus
 max_rollout: 2000  # a longer episode is learned from in pieces of this many steps
-initial_std: 1.0  # of a continuous action, in which 1 is half of its range
+initial_std: 0.5  # of a continuous action, where 1 is half of its range

@@ -82,9 +82,9 @@ def _sound_cache(function: Callable[..., Any]) -> Iterator[None]:
 
 
 @functools.cache
-def _lock(process: int) -> FileLock:
-    """One per process, as a lock cannot cross a fork."""
-    return FileLock(CACHE / "compile.lock")
+def _lock(name: str, process: int) -> FileLock:
+    """One per kernel and process, as a lock cannot cross a fork."""
+    return FileLock(CACHE / f"{name}.lock")
 
 
 class _Announcer(event.Listener):
@@ -110,7 +110,7 @@ def kernel(function: Function) -> Function:
 
     def compile_locked(signature: Any) -> Any:
         # Two processes that add to Numba's index at once can swap each other's entries.
-        with _lock(os.getpid()), _sound_cache(function):
+        with _lock(function.__name__, os.getpid()), _sound_cache(function):
             return unlocked(signature)
 
     dispatcher.compile = compile_locked

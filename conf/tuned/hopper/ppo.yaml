@@ -4,4 +4,3 @@ algo:
   rollout_steps: 512  # 2,048 steps over the four copies
   epochs: 10  # passes over a rollout
   batch_size: 64  # rows per minibatch
-  initial_std: 0.5  # a quarter of an action's range

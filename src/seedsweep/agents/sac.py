@@ -27,7 +27,7 @@ class Sac(Agent):
         super().__init__(setup)
         config = self.config
         self.network = networks.build(config, self.task, setup.device)
-        self.target = copy.deepcopy(self.network)  # of which only the critics serve
+        self.target = copy.deepcopy(self.network).eval()  # of which only the critics serve
         start = torch.tensor([math.log(config.temperature)], device=setup.device)
         self.log_temperature = nn.Parameter(start)
         self.critic_optimiser = Optimiser(setup, self.network.critics.parameters())
@@ -86,4 +86,5 @@ class Sac(Agent):
         return losses.squashed_gaussian(means, log_stds, torch.randn_like(means))
 
     def values(self, observations: Tensor) -> Any:
-        return self.network.lowest_q(observations, self.act(observations).mean.tanh())
+        with networks.predicting(self.network):
+            return self.network.lowest_q(observations, self.act(observations).mean.tanh())

@@ -24,7 +24,7 @@ class Td3(Agent):
         super().__init__(setup)
         config = self.config
         self.network = networks.build(config, self.task, setup.device)
-        self.target = copy.deepcopy(self.network)
+        self.target = copy.deepcopy(self.network).eval()
         self.critic_optimiser = Optimiser(setup, self.network.critics.parameters())
         self.actor_optimiser = Optimiser(setup, self.network.actor.parameters())
         self.buffer = Replay.configured(setup)
@@ -74,4 +74,5 @@ class Td3(Agent):
         return -self.network.critics[0](batch.observations, self.network(batch.observations).tanh())
 
     def values(self, observations: Tensor) -> Any:
-        return self.network.lowest_q(observations, self.act(observations).mean)
+        with networks.predicting(self.network):
+            return self.network.lowest_q(observations, self.act(observations).mean)

@@ -48,7 +48,7 @@ class Layer:
 
 def _respelled(key: str) -> str:
     """`algo.optimizer` is `algo.optimiser`. The names of users' own parameters stay."""
-    return re.sub(r"^(algo\.(?:normal|optim|priorit))iz", r"\1is", key)
+    return re.sub(r"^(algo\.(?:normal|optim|priorit|standard))iz", r"\1is", key)
 
 
 def latest(layers: list[Layer], key: str) -> Any:

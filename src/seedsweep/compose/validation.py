@@ -138,6 +138,8 @@ def _unknown(key: str, value: Any, known: list[str]) -> str:
             f"{key} is not a key. Write seeds=[{_shown(value)}] to train that seed alone, "
             f"or first_seed={_shown(value)} to count from it."
         )
+    if leaf == "ent_coef" and "temperature" in known:
+        return f"{key} is not a key here. Did you mean algo.temperature?"
     if ours := other_names.KEYS.get(leaf.lower().replace("-", "_")):
         return f"{key} is not a key here. Did you mean {ours}?"
     if owners and not section:

@@ -256,7 +256,7 @@ class PqnConfig(EpochsConfig, EpsilonConfig):
 class PolicyGradientConfig(NeuralConfig):
     entropy_weight: NonNegative
     value_weight: NonNegative
-    initial_std: Positive = 1.0
+    initial_std: Positive = 0.5
 
 
 class ReinforceConfig(PolicyGradientConfig):

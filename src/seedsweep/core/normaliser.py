@@ -19,7 +19,7 @@ FIRST_COUNT, EPSILON = 1e-4, 1e-8
 class Normaliser(NamedTuple):
     """Each array has a column per feature, and a last one for rewards."""
 
-    moments: Array  # the count, the mean and the variance
+    moments: Array  # the count, the mean, the variance and the largest size
     scaling: Array  # what to subtract, and what to multiply by then
     moving: Array  # the features whose statistics are kept
     returns: Array  # for each copy, so far; empty if rewards stay as they are
@@ -35,11 +35,16 @@ class Normaliser(NamedTuple):
             self.rescale(feature)
 
     def see_reward(self, index: int, reward: float, done: bool) -> None:
-        """Rewards are scaled and never shifted, as a shift would change the best policy."""
+        """Rewards are scaled and never shifted, as a shift would change the best policy.
+
+        Clipping could make unlike rewards equal, so the scale keeps the largest return within CLIP.
+        """
         if len(self.returns):
             total = self.gamma * self.returns[index] + reward
             self.include(-1, total)
             self.rescale(-1)
+            self.moments[3, -1] = largest = max(self.moments[3, -1], abs(total))
+            self.scaling[1, -1] = min(self.scaling[1, -1], CLIP / (largest + EPSILON))
             self.returns[index] = 0.0 if done else total
 
     def include(self, column: int, value: float) -> None:
@@ -70,7 +75,7 @@ def new_normaliser(config: NeuralConfig | None, task: Task) -> Normaliser:
         low, high, *_ = feature = task.features[at]
         scaling[:, at] = ((low + high) / 2, 2 / (high - low)) if feature.is_bounded else (0, 1)
     return Normaliser(
-        moments=np.tile([[FIRST_COUNT], [0.0], [1.0]], columns),
+        moments=np.tile([[FIRST_COUNT], [0.0], [1.0], [0.0]], columns),
         scaling=scaling,
         moving=np.array(continuous if config and config.normalise_observations else [], np.int64),
         returns=np.zeros(config.num_envs if config and config.normalise_rewards else 0),

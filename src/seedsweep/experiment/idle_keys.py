@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from seedsweep.config.algos import (
-    A2cConfig,
     DqnConfig,
+    EpochsConfig,
     EpsilonConfig,
     NeuralConfig,
     PolicyGradientConfig,
     PpoConfig,
     ReinforceConfig,
+    ReplayConfig,
+    RolloutConfig,
     SacConfig,
     TabularConfig,
     Td3Config,
@@ -59,6 +61,12 @@ def _algorithm(config: Config, world: World) -> Reasons:
         yield from _network(algo, world)
     if isinstance(algo, PolicyGradientConfig) and not world.task.is_continuous:
         yield "initial_std", "where actions are discrete"
+    if isinstance(algo, RolloutConfig) and algo.rollout_steps == 1:
+        yield "gae_lambda q_lambda", "with algo.rollout_steps=1"
+    if isinstance(algo, EpochsConfig) and algo.batch_size > algo.rollout_size:
+        yield "batch_size", f"above the {algo.rollout_size:,} rows of a rollout"
+    if isinstance(algo, ReplayConfig) and not algo.learning_starts:
+        yield "random_start", "with algo.learning_starts=0"
     match algo:
         case TabularConfig():
             if all(feature.categories or feature.levels for feature in world.task.features):
@@ -71,8 +79,6 @@ def _algorithm(config: Config, world: World) -> Reasons:
             yield "truncation_is_terminal", "on REINFORCE, which never bootstraps"
             if algo.baseline == "none":
                 yield "value_weight", "with algo.baseline=none"
-        case A2cConfig(rollout_steps=1):
-            yield "gae_lambda", "with algo.rollout_steps=1"
         case PpoConfig(recurrent=False):
             yield "memory_size sequence_length", "with algo.recurrent=false"
         case SacConfig(learn_temperature=False):
@@ -101,7 +107,10 @@ def _network(algo: NeuralConfig, world: World) -> Reasons:
         if not _has_layers_besides(algo, world):
             yield "hidden activation layer_norm", "on your own algo.network"
     elif not (algo.hidden or _has_layers_besides(algo, world)):
-        yield "activation layer_norm", "with no hidden layer"
+        yield (
+            "activation" if world.task.picture else "activation layer_norm",
+            "with no hidden layer",
+        )
     if not world.task.picture:
         yield "convolutions", "where observations are not pictures"
     if all(feature.categories for feature in world.task.features[world.task.slots :]):

@@ -53,14 +53,17 @@ def prepare(
     idle = idle_keys(config, world)
     config = _changed(config, _smoke(config, evaluated.task) if config.smoke else {})
     config = _changed(config, _settled(config, world, evaluated, settings))
-    config = _changed(config, support.settled(config, world, variant.given))
+    config = _changed(config, atoms := support.settled(config, world, variant.given))
+    tuned = variant.tuned | ({"a support that holds the returns": atoms} if atoms else {})
     suitability.check(config, world.task)
     files = sources(config)
     if isinstance(config.algo, NeuralConfig) and config.algo.params:
         from seedsweep.experiment.own_code import unread_params  # needs torch
 
         idle |= unread_params(_changed(config, _smoke(config, evaluated.task)), files)
-    variant = variant.changed(env=name, config=config, sources=files, code=provenance.digest(files))
+    variant = variant.changed(
+        env=name, config=config, tuned=tuned, sources=files, code=provenance.digest(files)
+    )
     return variant, world, idle
 
 

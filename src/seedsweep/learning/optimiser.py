@@ -22,7 +22,8 @@ class Optimiser:
     def __init__(self, setup: Setup, parameters: Iterable[Tensor], lr: float | None = None) -> None:
         config = setup.config.algo
         assert isinstance(config, NeuralConfig)
-        self.config, self._progress = config, setup.progress
+        # Or else the last rollout would be learned from at the final rate, which is often 0.
+        self.config, self._progress = config, setup.progress_before_rollout
         self._lr = torch.tensor(float(config.lr if lr is None else lr))
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
         self.first_moments = [torch.zeros_like(parameter) for parameter in self.parameters]

@@ -46,7 +46,7 @@ class PrioritisedReplay(Replay):
         if losses.shape != self.priorities.shape:
             raise ValueError("With algo.prioritised, a loss is one number per row.")
         beta = self._first_beta + (1 - self._first_beta) * self._progress
-        weights = ((self.priorities.min() / self.priorities).log() * beta).exp()
+        weights: Tensor = ((self.priorities.min() / self.priorities).log() * beta).exp()
         self.priorities.copy_((errors.detach().abs() + LEAST_ERROR) ** self._alpha)
         return losses * weights.to(losses.device)
 

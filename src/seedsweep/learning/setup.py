@@ -9,7 +9,7 @@ import torch
 from seedsweep.config.algos import NeuralConfig
 from seedsweep.config.run import Config
 from seedsweep.core.frames import FrameStore
-from seedsweep.core.normaliser import CLIP, new_normaliser
+from seedsweep.core.normaliser import new_normaliser
 from seedsweep.core.records import CLOCK
 from seedsweep.core.task import Task, num_envs
 from seedsweep.learning.observations import Encoder
@@ -22,7 +22,9 @@ class Setup:
         self.device, self.num_envs = config.device, num_envs(config)
         self.clock = np.zeros(1, CLOCK)
         self.agent_steps = self.clock["agent_steps"]
-        self.progress = torch.zeros(())  # the clock's, where a trace can read it
+        # The clock's, where a trace can read it: now, and when the current rollout began.
+        self.progresses = torch.zeros(2)
+        self.progress, self.progress_before_rollout = self.progresses
         self.frames = FrameStore(task.picture, self.device) if task.picture else None
         algo = config.algo if isinstance(config.algo, NeuralConfig) else None
         self.running_statistics = statistics = new_normaliser(algo, task)
@@ -39,11 +41,7 @@ class Setup:
         self.eager = next((cause for cause, holds in causes.items() if holds), None)
 
     def encode_rewards(self, rewards: torch.Tensor) -> torch.Tensor:
-        return (
-            (rewards * self.reward_scale).clamp(-CLIP, CLIP)
-            if self._scales_rewards
-            else rewards.clone()
-        )
+        return rewards * self.reward_scale if self._scales_rewards else rewards.clone()
 
     def trace(self, function: Callable[..., Any], name: str | None = None) -> Traced:
         """The same function, traced where that is faithful and the config allows it."""

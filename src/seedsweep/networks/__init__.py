@@ -1,5 +1,7 @@
 """Plain torch modules. Each outputs a number per action, and then perhaps a state value."""
 
+import contextlib
+from collections.abc import Iterator
 from types import MethodType
 from typing import Any
 
@@ -30,10 +32,10 @@ def build(config: NeuralConfig, task: Task, device: str = "cpu") -> Any:
     if isinstance(config, TwinCriticConfig):
         critics = [_critic(config, task) for _ in range(2 if config.twin_critics else 1)]
         network = ActorAndCritics(network, critics)
-    if is_noisy := isinstance(config, DqnConfig) and config.noisy:
+    if isinstance(config, DqnConfig) and config.noisy:
         make_noisy(network, config.noise_scale)
     network.predict = MethodType(
-        _predict if config.network or is_noisy else torch.no_grad()(nn.Module.__call__), network
+        _predict if config.network else torch.no_grad()(nn.Module.__call__), network
     )
     return network.to(device)
 
@@ -70,17 +72,22 @@ def _critic(config: NeuralConfig, task: Task) -> Critic:
     return Critic(encoder, Mlp(config, width + task.actions, 1))
 
 
-@torch.no_grad()
-def _predict(network: nn.Module, observations: Tensor) -> Any:
-    """Outputs with no gradient and no dropout. Noisy layers are quiet only in an evaluation."""
+@contextlib.contextmanager
+def predicting(network: nn.Module) -> Iterator[None]:
+    """With no gradient, and with dropout and the like turned off. Noisy layers keep their noise."""
     training = [module for module in network.modules() if module.training]
     network.eval()
-    for module in training if getattr(observations, "training", True) else ():
+    for module in training:
         module.training = isinstance(module, NoisyLinear)
-    outputs = network(observations)
+    with torch.no_grad():
+        yield
     for module in training:
         module.training = True
-    return outputs
+
+
+def _predict(network: nn.Module, observations: Tensor) -> Any:
+    with predicting(network):
+        return network(observations)
 
 
 def _in_bfloat16(network: nn.Module, observations: Tensor) -> Any:

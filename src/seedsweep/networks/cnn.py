@@ -15,6 +15,13 @@ from seedsweep.networks.linear import WideLinear
 from seedsweep.networks.mlp import Linear, Mlp
 
 
+class ChannelNorm(nn.LayerNorm):
+    """Over the channels at each place, as in Gallici et al. 2024."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return super().forward(maps.movedim(1, -1)).movedim(-1, 1)
+
+
 class Cnn(nn.Module):
     """Takes [rows, channels, height, width]. Any other features join after the convolutions."""
 
@@ -25,6 +32,8 @@ class Cnn(nn.Module):
         self.trunk = nn.Sequential()
         for filters, size, stride in task.picture.convolutions(config):
             self.trunk.append(nn.Conv2d(channels, filters, size, stride))
+            if config.layer_norm:
+                self.trunk.append(ChannelNorm(filters))
             self.trunk.append(nn.ReLU(inplace=self._is_large))
             channels = filters
         if self._is_large:

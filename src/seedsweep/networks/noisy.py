@@ -1,6 +1,8 @@
 """Linear layers with learned, factorised Gaussian noise (Fortunato et al. 2018)."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +14,8 @@ from seedsweep.errors import UserError
 class NoisyLinear(nn.Module):
     """Each pass in training mode draws new noise, which all of its rows share."""
 
+    is_quiet = False  # for all of them
+
     def __init__(self, plain: nn.Linear, scale: float) -> None:
         super().__init__()
         self.weight, self.bias, std = plain.weight, plain.bias, scale / math.sqrt(plain.in_features)
@@ -21,13 +25,23 @@ class NoisyLinear(nn.Module):
         )
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if not self.training:
+        if NoisyLinear.is_quiet or not self.training:
             return functional.linear(inputs, self.weight, self.bias)
         noise = torch.randn(sum(self.weight.shape), device=inputs.device)
         after, before = (noise.sign() * noise.abs().sqrt()).split(list(self.weight.shape))
         weight = self.weight.addcmul(self.weight_std, after[:, None] * before)
         bias = None if self.bias_std is None else self.bias.addcmul(self.bias_std, after)
         return functional.linear(inputs, weight, bias)
+
+
+@contextlib.contextmanager
+def quiet(is_quiet: bool = True) -> Iterator[None]:
+    """For an evaluation, in which noisy layers use their mean weights."""
+    before, NoisyLinear.is_quiet = NoisyLinear.is_quiet, is_quiet
+    try:
+        yield
+    finally:
+        NoisyLinear.is_quiet = before
 
 
 def make_noisy(network: nn.Module, scale: float) -> None:

@@ -22,10 +22,12 @@ class Recurrent(nn.Module):
     def forward(self, observations: Any, continues: Tensor | None = None, length: int = 1) -> Any:
         """For sequences, the rows are all the first steps, then all the second ones, and so on."""
         steps = self.from_inputs(self.activation(self.body(observations))).chunk(length)
-        memories = [self.step(steps[0], observations.memory[: len(steps[0])])]
+        stored = observations.memory.chunk(length)  # as it was when each step was played
+        memories = [self.step(steps[0], stored[0])]
         if continues is not None:
-            for inputs, is_same_episode in zip(steps[1:], continues.chunk(length), strict=False):
-                memories.append(self.step(inputs, memories[-1] * is_same_episode[:, None]))
+            for time, goes_on in enumerate(continues.chunk(length)[:-1], start=1):
+                memory = torch.where(goes_on[:, None], memories[-1], stored[time])
+                memories.append(self.step(steps[time], memory))
         outputs = self.head(torch.cat(memories))
         outputs.memory = memories[-1]
         return outputs

@@ -12,6 +12,7 @@ from seedsweep.agents.tabular import state_values
 from seedsweep.core.generators import TRACE_STREAM
 from seedsweep.core.records import Array, Record
 from seedsweep.jit import address_of, bind, call, compiled
+from seedsweep.networks import noisy
 from seedsweep.tracing import machine
 from seedsweep.tracing.program import storage
 from seedsweep.tracing.tracer import Traced
@@ -33,6 +34,10 @@ class TracedPolicy(NamedTuple):
 
     def learn(self, clock: Record, env: Record, step: Any) -> None:
         """Networks learn between rounds of play, not within them."""
+
+
+def _means_and_deviations(policy: Normal | Tensor) -> list[Tensor]:
+    return [policy.mean, policy.stddev] if isinstance(policy, Normal) else [policy]
 
 
 class Actor:
@@ -58,13 +63,12 @@ class Actor:
 
         @torch.no_grad()
         def act(rows: Any = slice(None)) -> None:
-            preferences = agent.act(encoded(rows))
+            with noisy.quiet(not training):
+                preferences = agent.act(encoded(rows))
             if task.memory:
                 preferences, memory = preferences
                 next_observations[:, len(task.features) :][rows, : task.memory] = memory.cpu()
-            parts = [preferences]
-            if isinstance(preferences, Normal) and task.is_continuous:
-                parts = [preferences.loc, preferences.scale]
+            parts = _means_and_deviations(preferences) if task.is_continuous else [preferences]
             for part, out in zip(parts, outputs.split(task.actions, 1), strict=False):
                 if part.shape[1:] != out.shape[1:]:
                     raise ValueError(f"act() must return [rows, actions], not {list(part.shape)}.")
@@ -72,7 +76,8 @@ class Actor:
 
         @torch.no_grad()
         def values(rows: Any = slice(None)) -> Tensor:
-            return agent.values(encoded(rows)).flatten() / setup.reward_scale
+            with noisy.quiet():
+                return agent.values(encoded(rows)).flatten() / setup.reward_scale
 
         self._act, self._values = setup.trace(act), setup.trace(values)
         self._expected_writes = set(map(storage, (outputs, next_observations, TRACE_STREAM)))

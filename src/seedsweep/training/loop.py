@@ -34,7 +34,7 @@ MOST_ROUNDS, MOST_SECONDS = 20_000, 0.05  # between pauses, so that a request to
 
 class State(NamedTuple):
     clock: Array
-    progress: Array  # clock.progress again, as a float32 that traces can read
+    progress: Array  # clock.progress for traces to read: now, and when the rollout began
     envs: Array  # [copies]
     states: Array  # [copies, size], of a compiled environment
     observations: Array  # [copies, width]
@@ -82,7 +82,7 @@ class Loop:
         now, ahead = torch.zeros(copies, task.width), torch.zeros(copies, task.width)
         self.state = state = State(
             clock=setup.clock if training else np.zeros(1, CLOCK),
-            progress=setup.progress.view(1).numpy() if training else np.zeros(1, np.float32),
+            progress=setup.progresses.numpy() if training else np.zeros(2, np.float32),
             envs=np.zeros(copies, ENV),
             states=np.zeros((copies, len(getattr(world.dynamics, "state", [0])))),
             observations=now.numpy(),
@@ -205,6 +205,8 @@ def advance(
                 return PAUSE
             clock.phase, clock.agent_steps = HAS_OBSERVATIONS, clock.steps
             clock.rounds_left -= 1
+            if ring.stored[0] == 0:
+                state.progress[1] = clock.progress
             if not _reset(state, dynamics):
                 return RESET
         if clock.phase == HAS_OBSERVATIONS:
@@ -229,6 +231,8 @@ def advance(
                 _record(state, settings, ring, normaliser, policy, index)
         clock.progress = (clock.episodes if settings.by_episodes else clock.steps) / settings.budget
         state.progress[0] = clock.progress
+        if not ring.is_rollout:
+            state.progress[1] = clock.progress
 
 
 @inline
