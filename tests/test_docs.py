@@ -8,7 +8,7 @@ import sys
 import gymnasium
 import pytest
 from gymnasium.utils.env_checker import check_env
-from helpers import ROOT, sweep, trainer_of, write
+from helpers import ROOT, config_of, sweep, trainer_of, write
 
 PAGE = "".join(
     (ROOT / f"docs/{name}.md").read_text("utf-8") for name in ("environments", "extending")
@@ -44,3 +44,11 @@ def test_a_compiled_environment_is_a_gymnasium_one_too():
     sys.path.append(".")
     check_env(gymnasium.make("beacon:Beacon-v0").unwrapped, skip_render_check=True)
     assert trainer_of("env=gym env.id=beacon:Beacon-v0").loop.python_envs.copies == []
+
+
+def test_the_zoos_block_is_a_valid_experiment():
+    page = (ROOT / "docs/from-sb3.md").read_text("utf-8")
+    write("zoo.yaml", re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    algo = config_of("experiment=zoo.yaml").algo
+    assert (algo.first_update, algo.gradient_steps, algo.gamma) == (1024, 128, 0.99)
+    assert (algo.scale_inputs, algo.max_grad_norm, algo.random_steps) == (False, 10, 1000)
