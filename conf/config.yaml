@@ -19,6 +19,9 @@ checkpoint_seconds: 300  # how often unfinished seeds are saved
 dry_run: false  # validate and print the plan, but train nothing
 smoke: false  # a few seconds' budget that checks execution, not convergence
 tensorboard: false  # log evaluations under <out>/tensorboard
+wandb: false  # log each seed as a Weights & Biases run
+reuse: true  # copy finished seeds of the same identity from other folders under outputs/
+keep_checkpoint: false  # keep each seed's last checkpoint, so that a larger budget can continue it
 reference: null  # check or update an experiment's reference table
 
 slurm:  # for executor=slurm

@@ -112,13 +112,13 @@ def _fingerprints_here(envs, _):
 @contextlib.contextmanager
 def in_this_process(figures=False):
     """Sparing the seconds that workers and figures take."""
-    for seen in (inputs.watcher()._read, inputs.watcher()._hashes):
+    for seen in (inputs.watcher()._read, inputs.watcher()._written, inputs.watcher()._hashes):
         seen.clear()  # as in a new worker
     inputs.watcher()._earlier_modules = set(sys.modules)
     gc.freeze()  # or each seed's collection walks what every earlier test has left
     with (
         mock.patch.object(local, "run_local", _in_this_process),
-        mock.patch.object(plots, "render", plots.render if figures else lambda *_: []),
+        mock.patch.object(plots, "render", plots.render if figures else lambda *_, **__: []),
         mock.patch.object(sources, "_fingerprints", _fingerprints_here),
     ):
         yield

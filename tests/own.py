@@ -262,3 +262,13 @@ class Untidy(Agent):
     def learn(self):
         self.last = torch.distributions.Categorical(logits=SHARED(self.buffer.take().observations))
         SHARED.bias.data.copy_(torch.tensor([0, 100.0] if self.params["best"] else [100.0, 0]))
+
+
+class Logging(Dqn):
+    def learn(self):
+        super().learn()
+        self.log("steps seen", self.steps)
+
+    def loss(self, batch):
+        self.log("reward", batch.rewards)
+        return super().loss(batch)

@@ -1,14 +1,16 @@
 """The examples in the pages on your own code run as written."""
 
 import re
+import runpy
 import shlex
 import subprocess
 import sys
 
 import gymnasium
+import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from helpers import ROOT, config_of, sweep, trainer_of, write
+from helpers import ROOT, config_of, in_this_process, sweep, trainer_of, write
 
 PAGE = "".join(
     (ROOT / f"docs/{name}.md").read_text("utf-8") for name in ("environments", "extending")
@@ -52,3 +54,13 @@ def test_the_zoos_block_is_a_valid_experiment():
     algo = config_of("experiment=zoo.yaml").algo
     assert (algo.first_update, algo.gradient_steps, algo.gamma) == (1024, 128, 0.99)
     assert (algo.scale_inputs, algo.max_grad_norm, algo.random_steps) == (False, 10, 1000)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_the_exported_network_gives_the_policys_q_values():
+    from onnx.reference import ReferenceEvaluator
+
+    with in_this_process():
+        policy = runpy.run_path("inside.py")["policy"]
+    [q] = ReferenceEvaluator("policy.onnx").run(None, {"x": np.eye(7, dtype=np.float32)[4:5]})
+    assert q[0] == pytest.approx(policy.q_values(4), abs=1e-6)

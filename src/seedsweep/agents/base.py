@@ -4,7 +4,7 @@ import copy
 import math
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from seedsweep.core.exploration import UNIFORM, Exploration
 from seedsweep.core.records import Array
@@ -81,7 +81,16 @@ class Agent:
         weights = {} if self.network is None else dict(self.network.state_dict(keep_vars=True))
         statistics = self._running_statistics
         is_used = len(statistics.moving) or len(statistics.returns)
-        return weights | ({"normaliser": statistics.scaling} if is_used else {})
+        moments = {"normaliser": statistics.scaling, "normaliser_moments": statistics.moments}
+        return weights | (moments if is_used else {})
+
+    def adopt_weights(self) -> None:
+        """Called once saved weights have taken the place of the first ones."""
+        if (
+            isinstance(target := getattr(self, "target", None), nn.Module)
+            and self.network is not None
+        ):
+            target.load_state_dict(self.network.state_dict(), strict=False)
 
 
 class Random(Agent):

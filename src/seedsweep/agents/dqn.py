@@ -25,7 +25,7 @@ class Dqn(Agent):
         config = self.config
         self.network = networks.build(config, self.task, setup.device)
         self.target = copy.deepcopy(self.network) if config.target_network else self.network
-        self.head = heads.build(config, setup.device, self.log)
+        self.head = heads.build(config, setup.device, self._log.add)
         self.optimiser = Optimiser(setup, self.network.parameters())
         self.buffer = (PrioritisedReplay if config.prioritised else Replay).configured(setup)
         # A noisy network explores by itself.
@@ -51,7 +51,7 @@ class Dqn(Agent):
 
     def loss(self, batch: Batch) -> Tensor:
         """One loss per row."""
-        estimates = self.estimates(self.network(batch.observations))
+        estimates = self.head.estimates(self.network(batch.observations))
         return self.head.loss(losses.chosen(estimates, batch.actions), self.targets(batch))
 
     def weighted_loss(self, batch: Batch) -> Any:
@@ -60,7 +60,7 @@ class Dqn(Agent):
 
     def targets(self, batch: Batch) -> Tensor:
         ahead = batch.next_observations
-        estimates = self.estimates(self.target.predict(ahead))
+        estimates = self.head.estimates(self.target.predict(ahead))
         if self.config.double:
             q = self.legal_q(self.network, ahead)
         else:
@@ -68,17 +68,8 @@ class Dqn(Agent):
         best = losses.chosen(estimates, q.argmax(-1))
         return self.head.target(batch.rewards, batch.discounts, best)
 
-    def estimates(self, outputs: Tensor) -> Tensor:
-        """[rows, actions], or [rows, atoms, actions] with a distribution."""
-        if self.config.distribution != "none":
-            outputs = outputs.unflatten(1, (-1, self.config.outputs_per_action)).transpose(1, 2)
-        if not self.config.dueling:
-            return outputs
-        advantages, values = outputs.split([self.task.actions, 1], -1)
-        return losses.dueling_q(advantages, values)
-
     def q_values(self, outputs: Tensor) -> Tensor:
-        return self.head.mean(self.estimates(outputs))
+        return self.head.q_values(outputs)
 
     def legal_q(self, network: Any, observations: Tensor, valid: Tensor | None = None) -> Tensor:
         """Q with no gradient, and no illegal actions. No row is padding, so `valid` is unused."""

@@ -61,8 +61,12 @@ class PolicyGradient(Agent):
     def policy_loss(self, logits: Tensor, batch: Batch, advantages: Tensor) -> Tensor:
         """-A log π(a|s), with the advantage held constant, less the entropy bonus."""
         log_probs, entropy = self.log_probs_and_entropy(logits, batch)
+        self.log_entropy(entropy, batch)
         loss = log_probs * -advantages.detach()
         return loss - self.config.entropy_weight * entropy if self.config.entropy_weight else loss
+
+    def log_entropy(self, entropy: Tensor, batch: Batch) -> None:
+        self.log("entropy", entropy)
 
     def td_errors(self, batch: Batch, values: Tensor) -> Tensor:
         """δ = r + γ V(s') - V(s), given V(s)."""

@@ -65,16 +65,16 @@ class Ppo(PolicyGradient):
         critic = losses.clipped_squared_error(
             values, batch.old_values, returns, config.value_clip_range
         )
-        self.log_diagnostics(log_ratios, entropy)
+        self.log_entropy(entropy, batch)
+        self.log_change(log_ratios)
         return actor + config.value_weight * critic - config.entropy_weight * entropy
 
     def logits_and_values(self, batch: Batch) -> tuple[Tensor, Tensor]:
         sequences = (batch.continues, self.config.sequence_length) if self.config.recurrent else ()
         return self.split(self.network(batch.observations, *sequences))
 
-    def log_diagnostics(self, log_ratios: Tensor, entropy: Tensor) -> None:
+    def log_change(self, log_ratios: Tensor) -> None:
         change = log_ratios.exp() - 1
-        self.log("entropy", entropy)
         self.log("kl", change - log_ratios)  # Schulman's estimate, which is never negative
         if self.config.clip_range:
             self.log("clipped_share", change.abs() > self.config.clip_range)

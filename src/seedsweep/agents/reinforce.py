@@ -12,6 +12,10 @@ from seedsweep.learning.buffers import Batch, Rollout
 from seedsweep.learning.setup import Setup
 
 
+def _mean_of_valid(values: Tensor, batch: Batch) -> Tensor:
+    return values.where(batch.valid, 0).sum() / batch.valid.sum()
+
+
 class Reinforce(PolicyGradient):
     config: ReinforceConfig
 
@@ -29,7 +33,10 @@ class Reinforce(PolicyGradient):
         self.optimiser.minimise(self._mean_loss, self.buffer.take(self._padded))
 
     def _mean_loss(self, batch: Batch) -> Tensor:
-        return self.loss(batch).where(batch.valid, 0).sum() / batch.valid.sum()
+        return _mean_of_valid(self.loss(batch), batch)
+
+    def log_entropy(self, entropy: Tensor, batch: Batch) -> None:
+        self.log("entropy", _mean_of_valid(entropy, batch))
 
     def loss(self, batch: Batch) -> Tensor:
         """One loss per row."""

@@ -118,3 +118,6 @@ class TabularQ(Agent):
 
     def weights(self) -> dict[str, Array | Tensor]:
         return {"values": self.table.values, "keys": self.table.keys}
+
+    def adopt_weights(self) -> None:
+        self.table.tally["states"] = np.count_nonzero(self.table.keys)

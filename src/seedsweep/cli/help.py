@@ -27,7 +27,8 @@ REPORT = """examples:
 EVALUATE = """keys:
   eval=..., eval.*    the protocol, as for `run`
   env.*               a change to the environment; short for eval.env.*
-  seeds, out          which seeds, and a new folder for the results
+  env, variant, seeds which of the folder's to evaluate; by default, all
+  out                 a new folder for the results
   trajectories=true   write every step to trajectories.csv
   gif=true            draw each variant's first episode
 

@@ -41,7 +41,10 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     evaluate = command("evaluate", "Run saved policies under another protocol.", texts.EVALUATE)
     evaluate.add_argument("folder", type=Path, metavar="DIR")
     evaluate.add_argument("overrides", nargs="*", metavar="key=value")
-    return top, {"run": run, "report": report, "evaluate": evaluate}
+
+    listing = command("list", "List the runs under a folder, oldest first.", "")
+    listing.add_argument("folder", nargs="?", type=Path, metavar="DIR", help="by default, outputs")
+    return top, {"run": run, "report": report, "evaluate": evaluate, "list": listing}
 
 
 def main() -> None:

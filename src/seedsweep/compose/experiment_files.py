@@ -9,7 +9,7 @@ from seedsweep.compose.layers import GROUPS, Layer
 from seedsweep.compose.presets import Presets
 from seedsweep.compose.validation import validated
 from seedsweep.compose.variants import Draft, drafts_of
-from seedsweep.config.experiment import EVERY_ENV, Experiment, ExperimentFile
+from seedsweep.config.experiment import EVERY_ENV, PLACE_IN_SEARCH, Experiment, ExperimentFile
 from seedsweep.config.run import Settings
 from seedsweep.errors import UserError
 
@@ -59,7 +59,7 @@ def saved_drafts(content: dict[str, Any], path: Path) -> tuple[list[Draft], dict
     header = {key: content.pop(key) for key in list(content) if key in Experiment.model_fields}
     drafts = []
     for saved in content.pop("resolved"):
-        record = {key: saved[key] for key in ("searched", "at_edge") if key in saved}
+        record = {key: saved[key] for key in PLACE_IN_SEARCH if key in saved}
         named = Draft([Layer(str(path))], saved["env"], saved["name"], search_record=record)
         drafts.append(replace(named, resolved=content | saved["config"]))
     return drafts, header

@@ -17,7 +17,12 @@ from seedsweep.errors import UserError
 COMMAND_LINE = "the command line"
 GROUPS = ("env", "algo", "eval")
 NAMING_KEYS = ("env", "env.id", "env.game")  # these say which environment a row is about
-PATH_KEYS = ("out", "experiment")  # taken as typed: Hydra's grammar has no accents or brackets
+PATH_KEYS = (
+    "algo.init_from",
+    "variant",
+    "out",
+    "experiment",
+)  # taken as typed: Hydra's grammar has no accents or brackets
 MAX_VARIANTS = 1000
 # Giving the first key clears an earlier layer's value for the second.
 REPLACES = {

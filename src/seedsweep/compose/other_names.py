@@ -49,6 +49,8 @@ KEYS = {
     "policy_noise": "algo.target_noise",
     "noise_std": "algo.exploration_noise",
     "policy_frequency": "algo.policy_delay",
+    "noise_type": "algo.noise_correlation",
+    "env_wrapper": "env.wrappers",
     "eval_freq": "eval.every",
     "n_eval_episodes": "eval.episodes",
     "tensorboard_log": "tensorboard",

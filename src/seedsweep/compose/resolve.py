@@ -71,7 +71,10 @@ def resolve(
         shorter = {f"algo.{name}": value for name, value in fitted.items()}
         applied = {s: {k: v for k, v in a.items() if k not in shorter} for s, a in applied.items()}
         applied["shorter schedules, to fit the budget"] = shorter
-    name = (draft.name or config.algo.name) + draft.suffix
+    if draft.resolved is None and "algo.name" not in given:
+        config = _named_after_its_agent(config, presets)
+    family = draft.name or config.algo.name
+    name = family + label(draft.point)
     variant = Variant(
         env=draft.env or _env_name(config),
         name=name + label(draft.searched),
@@ -80,8 +83,19 @@ def resolve(
         given=given,
         candidate_of=name if draft.searched else None,
         searched=draft.searched,
+        varied=draft.point,
+        family=family if draft.point else "",
     )
     return variant.changed(**draft.search_record), settings
+
+
+def _named_after_its_agent(config: Config, presets: Presets) -> Config:
+    """A user's agent is not the algorithm that it extends. A user's preset has its own name."""
+    algo, path = config.algo, getattr(config.algo, "agent", None)
+    if not path or f"algo/{algo.name}" in presets.own or f"algo/{algo.name}" not in presets.files:
+        return config
+    name = path.partition(":")[2] + ("" if algo.name == algo.kind else f" ({algo.name})")
+    return config.model_copy(update={"algo": algo.model_copy(update={"name": name})})
 
 
 def _check_settings(settings: Settings, given: dict[str, str]) -> None:

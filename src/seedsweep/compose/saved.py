@@ -5,15 +5,17 @@ from typing import Any
 
 from seedsweep.compose import layers
 from seedsweep.compose.experiment_files import saved_drafts
+from seedsweep.compose.files import choose
 from seedsweep.compose.presets import Presets
 from seedsweep.compose.request import assemble
-from seedsweep.config.experiment import HEADER, Experiment
+from seedsweep.config.experiment import EVERY_ENV, HEADER, Experiment
 from seedsweep.config.run import Settings
 from seedsweep.errors import UserError, suggestion
 from seedsweep.store.folder import read_manifest
 
 SWITCHES = ("trajectories", "gif")
-ALLOWED = ("eval", "seeds", "first_seed", "out", "device", "threads", *SWITCHES)
+PICKS = {"env": "env", "variant": "name"}  # each key, and the field of a variant that it chooses by
+ALLOWED = ("eval", *PICKS, "seeds", "first_seed", "out", "device", "threads", *SWITCHES)
 
 
 def load_for_evaluation(root: Path, overrides: list[str]) -> tuple[Experiment, dict[str, bool]]:
@@ -28,11 +30,26 @@ def load_for_evaluation(root: Path, overrides: list[str]) -> tuple[Experiment, d
             )
         if key in SWITCHES and not isinstance(value, bool):
             raise UserError(f"{key}={value} should be true or false.")
+    variants = manifest["variants"]
+    for key, field in PICKS.items():
+        if key in values:
+            variants = _picked(variants, key, field, values.pop(key))
+    envs = {EVERY_ENV, *(variant["env"] for variant in variants)}
+    for key in ("thresholds", "score_ranges"):
+        manifest[key] = {env: value for env, value in manifest[key].items() if env in envs}
+    if manifest["baseline"] not in [variant["name"] for variant in variants]:
+        manifest["baseline"] = None
     switches = {key: values.pop(key, False) for key in SWITCHES}
     defaults, seeds = presets.composed({})[0], manifest["seeds"]
     record: dict[str, Any] = {key: defaults[key] for key in Settings.model_fields}
-    record |= {key: manifest[key] for key in HEADER} | {"resolved": manifest["variants"]}
+    record |= {key: manifest[key] for key in HEADER} | {"resolved": variants}
     is_count = seeds == list(range(seeds[0], seeds[0] + len(seeds)))
     record |= {"seeds": len(seeds), "first_seed": seeds[0]} if is_count else {"seeds": seeds}
     drafts, header = saved_drafts(record, root)
     return assemble(presets, drafts, header, values | {"smoke": False}, {}), switches
+
+
+def _picked(variants: list[Any], key: str, field: str, wanted: Any) -> list[Any]:
+    names = dict.fromkeys(variant[field] for variant in variants)
+    chosen = choose(key, wanted, names)
+    return [variant for variant in variants if variant[field] == chosen]

@@ -22,7 +22,9 @@ class Draft:
     layers: list[Layer]
     env: str | None = None
     name: str | None = None
-    suffix: str = ""
+    point: dict[str, Any] = field(
+        default_factory=dict
+    )  # in a grid or multirun, if its name says so
     resolved: dict[str, Any] | None = None  # a saved config, to which no preset applies
     searched: dict[str, Any] = field(default_factory=dict)
     search_record: dict[str, Any] = field(default_factory=dict)  # of a saved winner
@@ -40,9 +42,9 @@ class Draft:
 
     def varied(self, source: str, values: dict[str, Any]) -> "Draft":
         unsaid = (*NAMING_KEYS, "algo") if self.name is None else NAMING_KEYS
-        suffix = label({key: value for key, value in values.items() if key not in unsaid})
+        point = {key: value for key, value in values.items() if key not in unsaid}
         draft = self.with_layer(Layer.of(source, values))
-        return replace(draft, suffix=self.suffix + suffix, axes=self.axes.union(values))
+        return replace(draft, point=self.point | point, axes=self.axes.union(values))
 
 
 def label(values: dict[str, Any]) -> str:

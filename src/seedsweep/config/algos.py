@@ -39,6 +39,7 @@ class LearnerConfig(AnyAlgoConfig):
     gamma: Fraction
     clip_rewards: bool | None
     truncation_is_terminal: bool
+    init_from: str | None = None
 
 
 class EpsilonConfig(Section):

@@ -15,6 +15,7 @@ Name = Annotated[str, Field(min_length=1, max_length=500)]
 Overrides = dict[str, Any] | None
 EVERY_ENV = "*"  # stands for all environments among the thresholds
 HEADER = ("name", "question", "baseline", "thresholds", "score_ranges")
+PLACE_IN_SEARCH = ("searched", "at_edge", "varied", "family")  # which config.yaml keeps
 LABELS = ("env.name", "algo.name")
 
 
@@ -49,33 +50,50 @@ class Variant(Section):
     code: str = ""  # a hash of the user's own modules, if it has any
     sources: list[str] = []  # their files
     behaviour: str = ""  # a hash of a short rollout in each Python environment
+    origin: str = ""  # with algo.init_from: the key of the variant whose policies it starts from
     tuned: dict[str, dict[str, Any]] = {}  # what each tuned file set
     given: dict[str, str] = {}  # the keys that the user set, and where
     at_edge: list[str] = []  # for a search's winner: the keys at an end of their range
     searched: dict[str, Any] = {}  # for a candidate in a search: its settings...
     candidate_of: str | None = None  # ...and the variant that it competes for
+    varied: dict[str, Any] = {}  # for a point of a grid or a multirun: its settings...
+    family: str = ""  # ...and its name without them
 
     @cached_property
     def identity(self) -> dict[str, Any]:
-        return identity(self.config.model_dump(mode="json"), self.code, self.behaviour)
+        """What a result depends on. Labels are no part of it."""
+        keys = flattened(self.config.model_dump(mode="json"))
+        hashes = {
+            "code that the config names": self.code,
+            "what the environment does": self.behaviour,
+            "the policies that it starts from": self.origin,
+        }
+        identity = {key: value for key, value in keys.items() if key not in LABELS}
+        return identity | {name: value for name, value in hashes.items() if value}
 
     @cached_property
     def key(self) -> str:
-        return hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()[:16]
+        return _hash(self.identity)
+
+    @cached_property
+    def lineage(self) -> str:
+        """The same for runs that differ only in their number of steps."""
+        return _hash(self.identity | {"steps": None})
+
+    @property
+    def origin_folder(self) -> Path:
+        return Path(getattr(self.config.algo, "init_from", "")).expanduser()
 
     @property
     def runs_other_code(self) -> bool:
-        return bool(self.code) or self.config.env.kind in ("gym", "minatar")
+        return bool(self.code or self.origin) or self.config.env.kind in ("gym", "minatar")
 
     def changed(self, **fields: Any) -> "Variant":
         return Variant(**{name: getattr(self, name) for name in Variant.model_fields} | fields)
 
 
-def identity(config: dict[str, Any], code: str, behaviour: str) -> dict[str, Any]:
-    """What a result depends on. Labels are no part of it."""
-    keys = {key: value for key, value in flattened(config).items() if key not in LABELS}
-    hashes = {"code that the config names": code, "what the environment does": behaviour}
-    return keys | {name: value for name, value in hashes.items() if value}
+def _hash(identity: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
 
 
 class Experiment(Section):
@@ -99,7 +117,7 @@ class Experiment(Section):
         settings = self.settings.model_dump(mode="json") | {"out": None, "reference": None}
         if self.is_single:
             return self.variants[0].config.model_dump(mode="json") | settings
-        fields = {"env", "name", "config", "searched", "at_edge"}
+        fields = {"env", "name", "config", *PLACE_IN_SEARCH}
         dumps = (variant.model_dump(mode="json", include=fields) for variant in self.variants)
         variants = [{key: value for key, value in dump.items() if value} for dump in dumps]
         return self.header() | settings | {"resolved": variants}

@@ -69,9 +69,9 @@ class Config(Section):
 
     @property
     def grid(self) -> list[int]:
-        """The nominal evaluation points, in the budget's unit."""
+        """The nominal evaluation points, in the budget's unit. The first is before training."""
         every = self.eval.every or -(-self.budget // DEFAULT_EVALUATIONS)
-        return [*range(every, self.budget, every), self.budget]
+        return [*range(0, self.budget, every), self.budget]
 
     @property
     def eval_env(self) -> EnvConfig:
@@ -148,6 +148,9 @@ class Settings(Section):
     checkpoint_seconds: Positive
     dry_run: bool
     tensorboard: bool
+    wandb: bool = False
+    reuse: bool = True
+    keep_checkpoint: bool = False
     reference: Annotated[Literal["check", "update"], AnyCase] | None
 
     @model_validator(mode="after")

@@ -16,6 +16,8 @@ CLOCK = np.dtype(
         ("episodes", "i8"),
         ("updates", "i8"),
         ("progress", "f8"),  # share of the budget spent
+        ("recent_returns", "f8"),  # the sum over the episodes since the last evaluation...
+        ("recent_episodes", "i8"),  # ...and their number
         ("stop", "i8"),  # the next evaluation, in the budget's unit
         ("logged", "i8"),  # episodes waiting in the log
         ("rounds_left", "i8"),  # before the loop pauses

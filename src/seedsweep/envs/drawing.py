@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-import gymnasium
 import numpy as np
 from PIL import Image, ImageDraw
 
@@ -49,8 +48,10 @@ def _replayed(env: Any, episode: Any) -> Iterator[Image.Image]:
                 yield Image.fromarray(
                     np.uint8(255 * picture) if picture.dtype.kind == "f" else picture
                 )
-            except (gymnasium.error.Error, NotImplementedError, AttributeError) as error:
-                raise UserError(f"The environment cannot be drawn: {error}") from error
+            except Exception as error:
+                is_mujoco = hasattr(env.unwrapped, "mujoco_renderer")
+                hint = ". With no screen, set MUJOCO_GL=egl or osmesa." if is_mujoco else ""
+                raise UserError(f"The environment cannot be drawn: {error}{hint}") from error
 
 
 def _canvas() -> tuple[Image.Image, ImageDraw.ImageDraw]:

@@ -6,9 +6,11 @@ import numpy as np
 
 from seedsweep.config.envs import SuccessRule
 from seedsweep.core.records import Array
+from seedsweep.core.task import Task
 from seedsweep.envs.mdp import Mdp
 
 MAX_WORK = 2 * 10**7  # outcomes times steps; a larger task gets no exact rows
+MOST_STATES_SHOWN = 1000
 
 
 class Exact(NamedTuple):
@@ -81,3 +83,31 @@ def _is_decidable(outcomes: Array, rule: SuccessRule) -> bool:
     """A rule on the return is decided only where the last reward is the whole return."""
     paid_early = outcomes["reward"][~outcomes["terminal"]].any() or outcomes["noise"].any()
     return rule.is_set and (rule.min_return is None or not paid_early)
+
+
+def has_few_states(mdp: Mdp, task: Task) -> bool:
+    """Whether a report can show each. With a finite horizon, a state has a value per step."""
+    return len(mdp.outcomes) <= MOST_STATES_SHOWN and not task.finite_horizon
+
+
+def optimal_q(mdp: Mdp, gamma: float, clips_rewards: bool) -> Array | None:
+    """By value iteration, with no time limit. None if it does not settle, as γ = 1 may not."""
+    outcomes, values = mdp.outcomes, np.zeros(len(mdp.outcomes))
+    rewards = np.clip(outcomes["reward"], -1, 1) if clips_rewards else outcomes["reward"]
+    for _ in range(min(MAX_WORK // outcomes.size, 20_000)):
+        returns = rewards + gamma * values[outcomes["next"]] * ~outcomes["terminal"]
+        q = np.where(legal_actions(mdp), (outcomes["chance"] * returns).sum(-1), -np.inf)
+        before, values = values, np.where(legal_actions(mdp).any(1), q.max(1), 0)
+        if np.abs(values - before).max() < 1e-10:
+            return q
+    return None
+
+
+def visited_states(mdp: Mdp) -> list[int]:
+    """Those in which an agent can find itself with a choice to make."""
+    found = mdp.starts.tolist()
+    for state in found:
+        outcomes = mdp.outcomes[state, legal_actions(mdp)[state]]
+        ahead = outcomes["next"][(outcomes["chance"] > 0) & ~outcomes["terminal"]]
+        found += set(ahead.tolist()).difference(found)
+    return sorted(found)

@@ -33,7 +33,7 @@ def specification(config: GymConfig) -> EnvSpec:
     module, _, name = config.id.rpartition(":")
     if module:
         import_module(module)
-    if package := _package(name):
+    if package := package_for(name):
         import_module(package)
         if package == "minatar" and "MinAtar/Breakout-v0" not in gymnasium.registry:
             import_module("minatar.gym").register_envs()
@@ -49,11 +49,11 @@ def specification(config: GymConfig) -> EnvSpec:
         spec = gymnasium.registry.get(name) or latest or gymnasium.spec(name)
     except gymnasium.error.Error as error:
         raise UserError(f"Cannot make env.id={config.id}: {error}") from error
-    _package(str(spec.entry_point))
+    package_for(str(spec.entry_point))
     return spec
 
 
-def _package(name: str) -> str | None:
+def package_for(name: str) -> str | None:
     for start, (module, extra) in PACKAGES.items():
         if name.lower().startswith(start):
             require_extra(extra, "This environment", module)

@@ -30,6 +30,12 @@ class Observer:
             *features,
         ]
 
+    def release(self) -> None:
+        """Free its frames, once it is no longer needed."""
+        if self._frames:
+            for slot in self._frames.save()["held"].tolist():
+                self._frames.store.release(slot)
+
     def save(self) -> dict[str, Array]:
         return self._frames.save() if self._frames else {}
 

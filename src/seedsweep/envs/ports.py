@@ -38,3 +38,10 @@ def compiled_form(env: Any, legal_actions: bool) -> Mdp | CompiledEnv | None:
     masked = legal_actions and kind is TaxiEnv
     legal = np.array([env.action_mask(state) for state in env.P]) if masked else None
     return from_table(env.P, env.initial_state_distrib, legal)
+
+
+def grid_of(env: Any) -> tuple[int, str] | None:
+    """If its states are the cells of a grid: its width, and an arrow for each action."""
+    if type(env) is FrozenLakeEnv:
+        return env.ncol, "←↓→↑"
+    return (env.shape[1], "↑→↓←") if type(env) is CliffWalkingEnv else None

@@ -49,6 +49,7 @@ class World:
     is_episodic: bool = True  # known to carry nothing from one episode to the next
     normalises: tuple[str, ...] = ()  # the keys of `algo` that stand in for its wrappers
     info_keys: tuple[str, ...] = ()  # to be read from each episode's last info
+    grid: tuple[int, str] | None = None  # for drawing its states: a width, and each action's arrow
 
     def possible_returns(self, limit: int) -> tuple[float, float]:
         mdp = self.dynamics if isinstance(self.dynamics, Mdp) else None
@@ -82,6 +83,7 @@ def _timed(
     match config:
         case LineWorldConfig():
             world = _compiled(line_world(config.size, config.goal_reward, config.step_reward))
+            world = replace(world, grid=(config.size, "←→"))
         case MaximisationBiasConfig():
             world = _compiled(maximisation_bias(config))
         case CartPoleConfig():
@@ -146,6 +148,7 @@ def _gym(config: GymConfig, is_tabular: bool) -> World:
             threshold=spec.reward_threshold, threshold_limit=spec.max_episode_steps
         ),
         is_episodic=not isolation.foreign_classes(env),
+        grid=ports.grid_of(env),
         normalises=tuple(normalises),
         info_keys=(*config.info_keys, *(["is_success"] if config.success.is_success else [])),
     )

@@ -1,12 +1,14 @@
 """The manifest: all that a report needs to know, recorded so that it needs no environment."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import yaml
 
+from seedsweep.config.algos import LearnerConfig
 from seedsweep.config.envs import AtariConfig
 from seedsweep.config.experiment import Experiment, Variant
 from seedsweep.config.run import Config
@@ -15,17 +17,25 @@ from seedsweep.envs import exact, ranges
 from seedsweep.envs import world as worlds
 from seedsweep.envs.atari_scores import reference_scores
 from seedsweep.envs.mdp import Mdp
-from seedsweep.store import atomic, folder, provenance
+from seedsweep.experiment import sources
+from seedsweep.store import atomic, folder, modules, provenance
+
+LEARNER = "gamma", "clip_rewards"  # the keys that decide what a state is worth
 
 
 def record(root: Path, experiment: Experiment, asked: list[Variant], **extra: Any) -> None:
     """Write the manifest and config.yaml. `asked` is what later runs must not contradict."""
     earlier = folder.read_manifest(root)["saved"] if folder.has_manifest(root) else []
     saved = [{"env": v.env, "name": v.name, "key": v.key, "identity": v.identity} for v in asked]
+    distinct = {(v.config.env.model_dump_json(), v.code): v for v in asked}.values()
     manifest = experiment.header() | {
         "code": provenance.code(),
-        "versions": provenance.versions(),
+        "versions": provenance.versions()
+        | provenance.versions_of(set().union(*map(sources.packages, distinct))),
         "hardware": provenance.hardware(),
+        "date": datetime.now(UTC).isoformat(timespec="seconds"),
+        "git_commit": provenance.git_commit(),
+        "own_code": _copy_own_code(root, asked),
         "seeds": experiment.settings.seed_list,
         "variants": list(map(describer(), experiment.variants)),
         "saved": list({(entry["env"], entry["name"]): entry for entry in earlier + saved}.values()),
@@ -35,6 +45,16 @@ def record(root: Path, experiment: Experiment, asked: list[Variant], **extra: An
         experiment = experiment.model_copy(update={"name": f"{experiment.name}-winners"})
         write_config(root / "winners.yaml", experiment)
     write_config(root / "config.yaml", experiment)
+
+
+def _copy_own_code(root: Path, variants: list[Variant]) -> str | None:
+    """For a reader. Nothing imports from there unless the user puts it on the path."""
+    files = sorted({name for v in variants for name in v.sources if not modules.is_installed(name)})
+    place = f"code/{modules.digest(files)}"
+    for path in map(Path, files):
+        (copy := root / place / modules.module_path(path)).parent.mkdir(parents=True, exist_ok=True)
+        atomic.write(copy, path.read_bytes())
+    return place if files else None
 
 
 def write_config(path: Path, experiment: Experiment) -> None:
@@ -50,7 +70,10 @@ def describer() -> Callable[[Variant], dict[str, Any]]:
         protocol = config.eval_env.model_dump_json(), config.eval.starts, config.eval.max_steps
         if protocol not in known:
             known[protocol] = task_facts(config)
-        return entry | {"key": variant.key} | known[protocol]
+        learner = config.env.model_dump_json(), *(getattr(config.algo, k, None) for k in LEARNER)
+        if learner not in known:
+            known[learner] = exact_states(config)
+        return entry | {"key": variant.key} | known[protocol] | known[learner]
 
     return describe
 
@@ -77,3 +100,19 @@ def task_facts(config: Config) -> dict[str, Any]:
     policies = {"optimal": None, "random": exact.uniform_policy(mdp)}
     scores = {name: exact.solve(mdp, cut, rule, chances, p) for name, p in policies.items()}
     return facts | {"exact": {name: row._asdict() for name, row in scores.items()}}
+
+
+def exact_states(config: Config) -> dict[str, Any]:
+    """Each state's optimal value and actions, as the learner defines a return."""
+    if not isinstance(algo := config.algo, LearnerConfig) or isinstance(config.env, AtariConfig):
+        return {}
+    world = worlds.build(config.env, algo)
+    if not (isinstance(mdp := world.dynamics, Mdp) and exact.has_few_states(mdp, world.task)):
+        return {}
+    if (q := exact.optimal_q(mdp, algo.gamma, bool(algo.clip_rewards))) is None:
+        return {}
+    rows = [
+        [state, round(q[state].max(), 6), np.flatnonzero(q[state] > q[state].max() - 1e-7).tolist()]
+        for state in exact.visited_states(mdp)
+    ]
+    return {"exact_states": rows, "grid": world.grid}

@@ -34,7 +34,9 @@ def evaluate(
         raise UserError(
             f"{source} holds an evaluation. Give the folder that trained: {manifest['evaluated']}"
         )
-    origins = [saved["key"] for saved in manifest["variants"]]
+    by_name = {(saved["env"], saved["name"]): saved for saved in manifest["variants"]}
+    sources = [by_name[variant.env, variant.name] for variant in experiment.variants]
+    origins = [saved["key"] for saved in sources]
     # Where the policies came from is part of what these results are.
     trained_by = folder.file_name("-".join(manifest["code"].values()))
     variants = [
@@ -48,10 +50,10 @@ def evaluate(
     root, _ = folder.choose(experiment.settings.out, name, variants)
     with folder.owning(root, variants):
         described = plan.experiment.model_copy(update={"variants": variants, "name": name})
-        smoke = any(saved["config"]["smoke"] for saved in manifest["variants"])
+        smoke = any(saved["config"]["smoke"] for saved in sources)
         edited = any(
             is_edited(v.config, saved["code"], manifest[folder.FORMAT_KEY])
-            for v, saved in zip(plan.experiment.variants, manifest["variants"], strict=True)
+            for v, saved in zip(plan.experiment.variants, sources, strict=True)
         )
         notes = {"evaluated": str(source), "smoke": smoke, "edited": edited}
         record(root, described, variants, command=command, **notes)

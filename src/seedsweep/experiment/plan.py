@@ -12,7 +12,7 @@ from seedsweep.config.experiment import EVERY_ENV, Experiment, Variant
 from seedsweep.config.run import Settings
 from seedsweep.envs.world import World
 from seedsweep.errors import UserError, require_extra, suggestion
-from seedsweep.experiment import gpus, idle_keys, memory, memory_limit
+from seedsweep.experiment import gpus, idle_keys, memory, memory_limit, origin
 from seedsweep.experiment.prepare import prepare
 from seedsweep.experiment.sources import with_behaviour
 
@@ -41,6 +41,10 @@ def make_plan(experiment: Experiment, context: Any = None, training: bool = True
     for draft in experiment.variants:
         try:
             variant, world, unused = prepare(draft, experiment.settings, training)
+            if training and getattr(variant.config.algo, "init_from", None):
+                searched = experiment.search.seed_list if variant.candidate_of else []
+                seeds = experiment.settings.seed_list + searched
+                variant = variant.changed(origin=origin.find(variant, world, seeds))
         except UserError as error:
             where = f"In {experiment.file}, variant {draft.name}: " if experiment.file else ""
             raise UserError(f"{where}{error}") from error
@@ -90,6 +94,8 @@ def _check_tools(settings: Settings) -> None:
         require_extra("slurm", "This run", "submitit")
     if settings.tensorboard:
         require_extra("tensorboard", "This run", "tensorboard")
+    if settings.wandb:
+        require_extra("wandb", "This run", "wandb")
     if slurm and not shutil.which("sbatch"):
         raise UserError("executor=slurm needs sbatch, which is not on this machine's PATH.")
 

@@ -22,8 +22,9 @@ from seedsweep.envs.world import World
 from seedsweep.errors import UserError
 from seedsweep.experiment import suitability, support, trial
 from seedsweep.experiment.idle_keys import idle_keys
+from seedsweep.experiment.reuse import budget_dependence
 from seedsweep.experiment.sources import sources
-from seedsweep.store import provenance
+from seedsweep.store import modules
 
 SMOKE_STEPS = 256
 
@@ -51,6 +52,11 @@ def prepare(
     if training or any(key.startswith("eval.") for key in variant.given):  # format 1 allowed any
         _check_threshold(config, evaluated)
     idle = idle_keys(config, world)
+    if training and settings.keep_checkpoint and (needs := budget_dependence(config)):
+        raise UserError(
+            "keep_checkpoint=true has no effect where a schedule depends on the budget, as a "
+            f"larger one could not continue the run. It needs {', '.join(needs)}."
+        )
     config = _changed(config, _smoke(config, evaluated.task) if config.smoke else {})
     config = _changed(config, _settled(config, world, evaluated, settings))
     config = _changed(config, atoms := support.settled(config, world, variant.given))
@@ -62,7 +68,7 @@ def prepare(
 
         idle |= unread_params(_changed(config, _smoke(config, evaluated.task)), files)
     variant = variant.changed(
-        env=name, config=config, tuned=tuned, sources=files, code=provenance.digest(files)
+        env=name, config=config, tuned=tuned, sources=files, code=modules.digest(files)
     )
     return variant, world, idle
 

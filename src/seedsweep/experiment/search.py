@@ -6,13 +6,7 @@ from typing import Any
 
 from seedsweep.config.experiment import Experiment, Variant
 from seedsweep.errors import UserError
-from seedsweep.store.seeds import SeedFolder, SeedResult
-
-
-def _score(result: SeedResult, metric: str) -> float | None:
-    if result.status != "finished":
-        return None
-    return float(result.evaluations[-1]["mean_return"] if metric == "final" else result.area)
+from seedsweep.store.seeds import SeedFolder
 
 
 def scores(root: Path, experiment: Experiment) -> list[dict[str, Any]]:
@@ -21,12 +15,15 @@ def scores(root: Path, experiment: Experiment) -> list[dict[str, Any]]:
     for candidate in experiment.variants:
         if candidate.candidate_of:
             results = [SeedFolder(root, candidate.key, seed).result() for seed in search.seed_list]
-            values = [_score(result, search.metric) for result in results]
+            measures = [result.measures for result in results]
+            values = [
+                own.get("area" if search.metric == "area" else "mean_return") for own in measures
+            ]
             finished = [value for value in values if value is not None]
             mean = statistics.fmean(finished) if len(finished) == len(values) else None
             names = {"env": candidate.env, "variant": candidate.candidate_of, "key": candidate.key}
             failure = next((result.failure for result in results if result.failure), None)
-            found = {"scores": values, "mean": mean, "failure": failure}
+            found = {"scores": values, "measures": measures, "mean": mean, "failure": failure}
             rows.append(names | {"settings": candidate.searched} | found)
     return rows
 

@@ -1,5 +1,6 @@
 """What a result depends on besides its config: the user's code, and what its environment does."""
 
+from pathlib import Path
 from typing import Any
 
 from seedsweep.config.envs import AtariConfig, EnvConfig, GymConfig
@@ -9,20 +10,35 @@ from seedsweep.envs import gym
 from seedsweep.envs.fingerprint import fingerprint
 from seedsweep.envs.world import World
 from seedsweep.errors import UserError
-from seedsweep.store import provenance
+from seedsweep.store import modules, provenance
 from seedsweep.sweep.processes import new_worker
 
 
 def sources(config: Config) -> list[str]:
     """The files of the user's own environment, network and agent."""
-    modules = [name for env in (config.env, config.eval_env) for name in _env_modules(env)]
-    return provenance.source_files(modules + config.own_modules)
+    return modules.source_files(_named_modules(config))
+
+
+def _named_modules(config: Config) -> list[str]:
+    envs = config.env, config.eval_env
+    return [name for env in envs for name in _env_modules(env)] + config.own_modules
+
+
+def packages(variant: Variant) -> set[str]:
+    """The top-level modules, besides those that every run has, that its code rests on."""
+    names = _named_modules(variant.config)
+    names += filter(None, map(gym.package_for, names))
+    for file in variant.sources:
+        names += () if modules.is_installed(file) else modules.imports(Path(file))
+    return {name.partition(".")[0] for name in names} - {"seedsweep", *provenance.NUMERICAL}
 
 
 def is_edited(config: Config, code: str, format: int) -> bool:
-    """Against the `code` that a folder records. Format 1 hashed Python files alone."""
-    files = [name for name in sources(config) if format > 1 or name.endswith(".py")]
-    return not code.startswith(provenance.digest(files))
+    """Against the `code` that a folder records. Format 1 hashed whole packages' Python files."""
+    if format > 1:
+        return not code.startswith(modules.digest(sources(config)))
+    files = modules.source_files(_named_modules(config), whole_packages=True)
+    return not code.startswith(provenance.digest(name for name in files if name.endswith(".py")))
 
 
 def _env_modules(env: EnvConfig) -> list[str]:

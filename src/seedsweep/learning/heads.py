@@ -14,12 +14,34 @@ from seedsweep import losses
 from seedsweep.config.algos import DqnConfig
 
 
-class Scalar:
+class Head:
     def __init__(self, config: DqnConfig) -> None:
-        self._is_huber = config.loss == "huber"
+        self._config = config
+
+    def estimates(self, outputs: Tensor) -> Tensor:
+        """From a network's outputs, one for each action."""
+        if self._config.distribution != "none":
+            outputs = outputs.unflatten(1, (-1, self._config.outputs_per_action)).transpose(1, 2)
+        if not self._config.dueling:
+            return outputs
+        advantages, values = outputs.split([outputs.shape[-1] - 1, 1], -1)
+        return losses.dueling_q(advantages, values)
+
+    def q_values(self, outputs: Tensor) -> Tensor:
+        return self.mean(self.estimates(outputs))
 
     def mean(self, estimates: Tensor) -> Tensor:
         return estimates
+
+    def error(self, loss: Tensor) -> Tensor:
+        """What a priority is made from."""
+        return loss
+
+
+class Scalar(Head):
+    def __init__(self, config: DqnConfig) -> None:
+        super().__init__(config)
+        self._is_huber = config.loss == "huber"
 
     def target(self, rewards: Tensor, discounts: Tensor, ahead: Tensor) -> Tensor:
         return losses.td_target(rewards, discounts, ahead)
@@ -28,7 +50,7 @@ class Scalar:
         return (losses.huber if self._is_huber else losses.squared_error)(estimates, targets)
 
     def error(self, loss: Tensor) -> Tensor:
-        """What a priority is made from: here |δ|, as found from its loss."""
+        """|δ|, as found from its loss."""
         return (
             torch.where(loss < 0.5, (2 * loss).sqrt(), loss + 0.5)
             if self._is_huber
@@ -36,10 +58,11 @@ class Scalar:
         )
 
 
-class Categorical:
+class Categorical(Head):
     """Logits over fixed returns, the atoms (Bellemare et al. 2017)."""
 
     def __init__(self, config: DqnConfig, device: str, log: Callable[[str, Tensor], None]) -> None:
+        super().__init__(config)
         assert config.support
         (self._low, self._high), self._log = config.support, log
         self.atoms = torch.tensor(np.linspace(*config.support, config.atoms)).float().to(device)
@@ -57,11 +80,8 @@ class Categorical:
     def loss(self, estimates: Tensor, targets: Tensor) -> Tensor:
         return losses.kl_divergence(targets, estimates.log_softmax(1))
 
-    def error(self, loss: Tensor) -> Tensor:
-        return loss
 
-
-class Quantiles:
+class Quantiles(Head):
     """The returns at evenly spaced quantiles (Dabney et al. 2018)."""
 
     def mean(self, estimates: Tensor) -> Tensor:
@@ -73,13 +93,10 @@ class Quantiles:
     def loss(self, estimates: Tensor, targets: Tensor) -> Tensor:
         return losses.quantile_huber(estimates, targets)
 
-    def error(self, loss: Tensor) -> Tensor:
-        return loss
-
 
 def build(
     config: DqnConfig, device: str, log: Callable[[str, Tensor], None]
 ) -> Scalar | Categorical | Quantiles:
     if config.distribution == "categorical":
         return Categorical(config, device, log)
-    return Quantiles() if config.distribution == "quantile" else Scalar(config)
+    return Quantiles(config) if config.distribution == "quantile" else Scalar(config)

@@ -84,17 +84,24 @@ def search_tables(results: Results) -> list[Table]:
     if not (search := results.manifest.get("search")) or len(results.manifests) > 1:
         return []
     winners = {entry.saved["key"] for entry in results.entries}
-    tried, by_value = [], defaultdict(list)
+    tried, by_value, places = list[list[str]](), defaultdict(list), results.decimals("mean_return")
+    bold = set()
     for row in search["candidates"]:
         settings = " ".join(f"{key}={_shown(value)}" for key, value in row["settings"].items())
         failed = row["mean"] is None
         possible = results.by_env[row["env"]][0].possible("mean_return")
-        score = "failed" if failed else interval(mean_interval(np.array(row["scores"]), *possible))
+        score = (
+            "failed"
+            if failed
+            else interval(mean_interval(np.array(row["scores"]), *possible), places)
+        )
+        if row["key"] in winners:
+            bold.add((len(tried), 3))
         tried.append([row["env"], row["variant"], settings, score, "yes" * (row["key"] in winners)])
         for key, value in () if failed else row["settings"].items():
             by_value[row["env"], row["variant"], key, _shown(value)].append(row["mean"])
     sensitivity = [
-        [*names, number(statistics.fmean(means)), number(max(means))]
+        [*names, number(statistics.fmean(means), places), number(max(means), places)]
         for names, means in sorted(by_value.items(), key=lambda item: _numerically(*item[0]))
     ]
     note = (
@@ -103,7 +110,9 @@ def search_tables(results: Results) -> list[Table]:
     )
     names = ["env", "variant"]
     return [
-        Table("Search", [*names, "settings", "score", "winner"], tried, [note], labels=3),
+        Table(
+            "Search", [*names, "settings", "score", "winner"], tried, [note], labels=3, best=bold
+        ),
         Table("Sensitivity", [*names, "key", "value", "mean score", "best"], sensitivity, labels=4),
     ]
 

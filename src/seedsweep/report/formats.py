@@ -3,6 +3,8 @@
 import math
 import re
 import textwrap
+import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tabulate import tabulate
@@ -21,24 +23,18 @@ _LATEX = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
     "≥": r"$\geq$",
     "≤": r"$\leq$",
 }
-_GREEK = [
-    "alpha",
-    "beta",
-    "gamma",
-    "delta",
-    "epsilon",
-    "zeta",
-    "eta",
-    "theta",
-    "iota",
-    "kappa",
-    "lambda",
-    "mu",
-    "nu",
-    "xi",
-]
-_LATEX |= {chr(ord("α") + number): f"$\\{name}$" for number, name in enumerate(_GREEK)}
-_LATEX |= {"π": r"$\pi$", "σ": r"$\sigma$", "τ": r"$\tau$"}
+# LaTeX has a command for each Greek letter, apart from those that look like Latin ones.
+_AS_LATIN = dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))
+for _letter in map(chr, [*range(ord("Α"), ord("Ρ") + 1), *range(ord("Σ"), ord("Ω") + 1)]):
+    _name = unicodedata.name(_letter).split()[-1].replace("LAMDA", "LAMBDA")
+    _LATEX |= {_letter: f"$\\{_name.title()}$", _letter.lower(): f"$\\{_name.lower()}$"}
+_LATEX |= _AS_LATIN | {
+    "µ": r"$\mu$",
+    "ς": r"$\varsigma$",
+    "ϵ": r"$\epsilon$",
+    "ϕ": r"$\phi$",
+    "×": r"$\times$",
+}
 
 
 @dataclass
@@ -48,6 +44,16 @@ class Table:
     rows: list[list[str]]
     notes: list[str] = field(default_factory=list)
     labels: int = 2  # leading columns that hold text, not numbers
+    best: set[tuple[int, int]] = field(default_factory=set)  # rows and columns, for bold in LaTeX
+
+    def mark_best(self, column: int, scores: dict[int, tuple[str, float]]) -> "Table":
+        """`scores` has a group and a score for each row that competes. Ties are all marked."""
+        for group in {group for group, _ in scores.values()}:
+            own = {row: x for row, (g, x) in scores.items() if g == group and not math.isnan(x)}
+            if len(own) > 1:
+                shown = self.rows[max(own, key=own.__getitem__)][column].split()[0]
+                self.best |= {(r, column) for r in own if self.rows[r][column].split()[0] == shown}
+        return self
 
     def _laid_out(self, style: str, headers: list[str], rows: list[list[str]]) -> str:
         align = ["left"] * self.labels + ["right"] * (len(headers) - self.labels)
@@ -63,7 +69,10 @@ class Table:
         return f"## {markdown(self.title)}\n\n{self._laid_out('pipe', headers, rows)}\n\n{notes}\n"
 
     def latex(self) -> str:
-        head, *rows = (" & ".join(map(latex, row)) + r" \\" for row in (self.headers, *self.rows))
+        cells = [list(map(latex, row)) for row in self.rows]
+        for row, column in self.best:
+            cells[row][column] = rf"\textbf{{\boldmath {cells[row][column]}}}"
+        head, *rows = (" & ".join(row) + r" \\" for row in (map(latex, self.headers), *cells))
         columns = "l" * self.labels + "r" * (len(self.headers) - self.labels)
         opening = [r"% Needs \usepackage{booktabs}.", rf"\begin{{tabular}}{{{columns}}}"]
         body = [r"\toprule", head, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
@@ -101,6 +110,13 @@ def decimals_for(*values: float) -> int:
     if 0 < size < 0.1:
         return min(2 - math.floor(math.log10(size)), 8)
     return 3 if size < 2 else 2 if size < 100 else 1 if size < 10_000 else 0
+
+
+def column_decimals(groups: Iterable[Iterable[float]]) -> int:
+    """One precision that serves each group of a column's rows. Rounding noise does not count."""
+    sizes = [max(filter(math.isfinite, map(abs, group)), default=0) for group in groups]
+    largest = max(sizes, default=0)
+    return max((decimals_for(size) for size in sizes if size > 1e-6 * largest), default=3)
 
 
 def interval(value: Interval, decimals: int | None = None) -> str:

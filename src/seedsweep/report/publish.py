@@ -1,14 +1,17 @@
 """Writing a folder's tables, plots and page from its saved seeds."""
 
+import itertools
+import json
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import filelock
 import pandas as pd
 
 from seedsweep.errors import UserError, suggestion
-from seedsweep.report import analysis, card, plots
+from seedsweep.report import analysis, card, curves, plots, states
 from seedsweep.report.formats import Table, markdown
 from seedsweep.report.page import page
 from seedsweep.report.results import Results, read
@@ -52,13 +55,24 @@ def _record_seeds(results: Results, csv_seconds: float) -> None:
 
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
-    names = {name: frame[name].map(as_text) for name in ("env", "variant", "algo") if name in frame}
+    texts = frame.select_dtypes(exclude=["number", "bool"])
+    names = {
+        name: texts[name].map(lambda x: as_text(x) if isinstance(x, str) else x) for name in texts
+    }
     atomic.write(path, frame.assign(**names).to_csv(index=False, lineterminator="\n"))
 
 
 def write_tables(results: Results, out: Path) -> None:
     write_csv(out / "evaluations.csv", results.evaluations)
     write_csv(out / "summary.csv", results.summary)
+    _write_if_any(out / "search.csv", results.search)
+
+
+def _write_if_any(path: Path, frame: pd.DataFrame) -> None:
+    if len(frame):
+        write_csv(path, frame)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def all_tables(results: Results) -> list[Table]:
@@ -80,22 +94,59 @@ def as_markdown(results: Results, tables: list[Table]) -> str:
 
 
 def write_report(results: Results, out: Path) -> None:
-    tables, images = all_tables(results), {}
+    tables, by_state = all_tables(results), states.frame(results)
     atomic.write(out / "table.md", as_markdown(results, tables))
     atomic.write(out / "table.tex", tables[0].latex())
-    for title, draw in (
-        ("Learning curves", plots.curves),
-        ("Performance profiles", plots.profiles),
-    ):
-        files = plots.render(draw, results, "png", "pdf")
-        for number, kind in enumerate(("png", "pdf")):
-            path = out / f"{draw.__name__}.{kind}"
-            if files:
-                atomic.write(path, files[number])
-                images[title] = files[0]
-            else:
-                path.unlink(missing_ok=True)  # it would show other seeds than the tables do
-    atomic.write(out / "report.html", page(results, tables, images))
+    _write_if_any(out / "states.csv", by_state)
+    listed = states.table(by_state)
+    texts = [
+        (table.title.lower(), table.latex().encode()) for table in (*tables, listed) if table.rows
+    ]
+    _fill(out / "tables", "tex", texts)
+    sheets = {
+        ("curves", "Learning curves"): curves.curves(results),
+        ("profiles", "Performance profiles"): curves.profiles(results),
+        ("sensitivity", "Sensitivity"): curves.sensitivity(results),
+        ("diagnostics", "Training"): curves.diagnostics(results),
+        ("states", "Values and greedy actions"): states.panels(results, by_state),
+    }
+    images = _write_figures(results, {names: list(rows) for names, rows in sheets.items()}, out)
+    atomic.write(out / "report.html", page(results, tables, images, listed))
+
+
+def _write_figures(
+    results: Results, sheets: dict[tuple[str, str], list[list[plots.Panel]]], out: Path
+) -> dict[str, bytes]:
+    """Return each sheet's picture, by its title."""
+    images, singles = dict[str, bytes](), []
+    note = f"{results.missing_seeds} seeds not in the means" if results.missing_seeds else ""
+    for (name, title), rows in sheets.items():
+        kinds = ("png", "pdf") if name in ("curves", "profiles") else ("png",)
+        files = plots.render(partial(plots.sheet, rows, note), *kinds) if rows else []
+        for kind, content in itertools.zip_longest(kinds, files):
+            if content:
+                atomic.write(out / f"{name}.{kind}", content)
+            else:  # it would show other seeds than the tables do
+                (out / f"{name}.{kind}").unlink(missing_ok=True)
+        images |= {title: files[0]} if files else {}
+        for panel in itertools.chain(*rows):
+            drawn = plots.render(partial(plots.alone, panel, note), "pdf", small=True)
+            singles += [(panel.name, content) for content in drawn]
+    _fill(out / "figures", "pdf", singles)
+    return images
+
+
+def _fill(place: Path, kind: str, files: list[tuple[str, bytes]]) -> None:
+    """The files that the last report wrote there go. Any others are the user's, and stay."""
+    place.mkdir(exist_ok=True)
+    written: list[str] = []
+    for name, content in files:
+        stems = (f"{folder.file_name(name)}{f'-{n}' if n > 1 else ''}" for n in itertools.count(1))
+        written.append(next(f"{s}.{kind}" for s in stems if f"{s}.{kind}" not in written))
+        atomic.write(place / written[-1], content)
+    for name in set(atomic.read_json(place / ".written.json") or ()) - set(written):
+        (place / Path(name).name).unlink(missing_ok=True)
+    atomic.write(place / ".written.json", json.dumps(written))
 
 
 def terminal_text(results: Results) -> str:

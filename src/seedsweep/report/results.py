@@ -1,6 +1,7 @@
 """A saved folder, read into one `Entry` per environment and variant."""
 
 import io
+import itertools
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +15,7 @@ from seedsweep.config.experiment import EVERY_ENV
 from seedsweep.config.run import flattened, merged
 from seedsweep.core.records import Array
 from seedsweep.errors import UserError
+from seedsweep.report.formats import column_decimals
 from seedsweep.report.statistics import Interval, mean_interval
 from seedsweep.store.folder import Manifest, read_manifest
 from seedsweep.store.rows import as_text, join_episodes
@@ -24,6 +26,7 @@ EVALUATION_COLUMNS = [
     *("env", "variant", "seed", "eval_at", "env_steps", "updates", *METRICS),
     *("predicted_value", "discounted_return", "loss"),
 ]
+SEARCH_COLUMNS = ["env", "variant", "stage", "seed", "mean_return", "area"]  # besides the keys
 
 
 @dataclass(frozen=True)
@@ -78,11 +81,22 @@ class Entry:
         return low, high
 
     def interval(self, column: str) -> Interval:
-        return mean_interval(self.final(column), *self.possible(column))
+        if column not in self._intervals:
+            self._intervals[column] = mean_interval(self.final(column), *self.possible(column))
+        return self._intervals[column]
+
+    @cached_property
+    def _intervals(self) -> dict[str, Interval]:
+        return {}
 
     @cached_property
     def finished(self) -> dict[int, SeedResult]:
         return {seed: result for seed, result in self.seeds.items() if result.status == "finished"}
+
+    @cached_property
+    def running(self) -> list[SeedResult]:
+        """The unfinished seeds that have something to draw."""
+        return [r for r in self.seeds.values() if r.status == "unfinished" and r.evaluations]
 
     def count(self, status: str) -> int:
         return sum(result.status == status for result in self.seeds.values())
@@ -187,6 +201,33 @@ class Results:
         for entry in self.entries:
             groups.setdefault(entry.env, []).append(entry)
         return groups
+
+    def decimals(self, column: str) -> int:
+        """For every table's column of such values."""
+        return column_decimals(
+            [e.interval(column).centre for e in own] for own in self.by_env.values()
+        )
+
+    @cached_property
+    def search(self) -> pd.DataFrame:
+        """A row for each seed of each setting of a search, a grid or a multirun."""
+        rows = []
+        for tried in self.manifest.get("search", {}).get("candidates", ()):
+            seeds = itertools.count(self.manifest["search"]["first_seed"])
+            # Format 1 kept only the score that the search went by.
+            metric = {"final": "mean_return", "area": "area"}[self.manifest["search"]["metric"]]
+            scores = tried.get("measures") or [{metric: score} for score in tried["scores"]]
+            labels = {"env": tried["env"], "variant": tried["variant"], "stage": "search"}
+            rows += [labels | tried["settings"] | {"seed": next(seeds)} | own for own in scores]
+        for entry in self.entries:
+            labels = {"env": entry.env, "variant": entry.saved.get("family"), "stage": "grid"}
+            for seed, result in entry.seeds.items() if entry.saved.get("varied") else ():
+                rows.append(labels | entry.saved["varied"] | {"seed": seed} | result.measures)
+        frame = pd.DataFrame(rows).map(
+            lambda cell: str(cell) if isinstance(cell, list | dict) else cell
+        )
+        keys = [name for name in frame if name not in SEARCH_COLUMNS]
+        return frame.reindex(columns=[*SEARCH_COLUMNS[:3], *keys, *SEARCH_COLUMNS[3:]])
 
     @cached_property
     def summary(self) -> pd.DataFrame:

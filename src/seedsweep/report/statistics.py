@@ -11,6 +11,7 @@ import scipy.special  # scipy.stats is slow to import, so it is left to load on 
 from seedsweep.core.records import Array
 
 CONFIDENCE = 0.95
+POWER = 0.8
 RESAMPLES = 2000
 
 
@@ -106,3 +107,13 @@ def interquartile_mean(by_environment: Sequence[Array]) -> Interval:
 def profile(by_environment: Sequence[Array], levels: Array) -> Array:
     """The share of seeds that score above each level, with environments weighted equally."""
     return np.asarray(np.mean([(s[:, None] > levels).mean(0) for s in by_environment], 0))
+
+
+def seeds_needed(scores: Array, baseline: Array, level: float) -> float:
+    """For each side, to find the observed difference four times in five (Guenther 1981)."""
+    gap = abs(tidy(scores).mean() - tidy(baseline).mean())
+    if min(len(scores), len(baseline)) < 2 or gap == 0:
+        return math.nan
+    critical, power = scipy.special.ndtri([1 - level / 2, POWER])
+    variance = scores.var(ddof=1) + baseline.var(ddof=1)
+    return float(np.ceil(variance * ((critical + power) / gap) ** 2 + critical**2 / 4))

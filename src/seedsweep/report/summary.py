@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from seedsweep.report.analysis import unscaled
-from seedsweep.report.formats import Table, decimals_for, interval, number
+from seedsweep.report.formats import Table, interval, number
 from seedsweep.report.results import METRICS, Entry, Results
 from seedsweep.report.statistics import Interval
 
@@ -16,11 +16,15 @@ EDITED = "WARNING: the environment's, network's or agent's code was edited after
 
 
 def summary_table(results: Results) -> Table:
-    rows = []
+    rows: list[list[str]] = []
+    returns, decimals = (
+        {},
+        [results.decimals("mean_return"), 3, min(2, results.decimals("mean_length"))],
+    )
     for env, entries in results.by_env.items():
-        places = decimals_for(*(entry.summary["mean_return"] for entry in entries))
-        decimals = [places, 3, min(2, decimals_for(*(e.summary["mean_length"] for e in entries)))]
-        rows += [_row(entry, decimals) for entry in entries]
+        for entry in entries:
+            returns[len(rows)] = env, entry.summary["mean_return"]
+            rows.append(_row(entry, decimals))
         for name, scores in exact_rows(entries).items():
             cells = [number(scores[metric], d) for metric, d in zip(METRICS, decimals, strict=True)]
             rows.append([env, name, "", "", *cells, "", "", "", ""])
@@ -28,7 +32,10 @@ def summary_table(results: Results) -> Table:
     table = [[*headers, "frames", "human-normalised", "states met"], *rows]
     used = [at for at in range(len(table[0])) if at < 5 or any(row[at] for row in rows)]
     headers, *rows = ([row[at] for at in used] for row in table)
-    return Table("Final evaluation", headers, rows, [*warnings(results), *_legend(results)])
+    notes = [*warnings(results), *_legend(results)]
+    return Table("Final evaluation", headers, rows, notes).mark_best(
+        headers.index("return"), returns
+    )
 
 
 def _row(entry: Entry, decimals: list[int]) -> list[str]:
@@ -45,7 +52,7 @@ def _row(entry: Entry, decimals: list[int]) -> list[str]:
     return [
         *(entry.env, entry.name, f"{finished} of {len(entry.seeds)}"),
         *(number(summary["env_steps"], 0), *cells, solved),
-        *(number(summary.get("frames"), 0), number(summary.get("human_normalised"))),
+        *(number(summary.get("frames"), 0), number(summary.get("human_normalised"), 3)),
         number(states, 0) * continuous,
     ]
 

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ from seedsweep.config.experiment import Variant
 from seedsweep.errors import UserError
 from seedsweep.store import atomic, format_1, inputs, provenance
 
+OUTPUTS = Path("outputs")
 FORMAT = 2
 FORMAT_KEY = "format_version"
 OWN_LEFTOVERS = {".lock", ".manifest.json.tmp"}  # all that a kill during creation leaves
@@ -46,6 +48,15 @@ def read_manifest(path: Path) -> Manifest:
 def write_manifest(path: Path, manifest: Manifest) -> None:
     text = json.dumps({"tool": "seedsweep", FORMAT_KEY: FORMAT} | manifest, indent=1)
     atomic.write(path / "manifest.json", text + "\n", durable=True)
+
+
+def find(root: Path) -> Iterator[Path]:
+    """The output folders at or under a folder, in order of name."""
+    for parent, children, files in os.walk(root):
+        if "manifest.json" in files and ("seeds" in children or "config.yaml" in files):
+            children.clear()
+            yield Path(parent)
+        children[:] = sorted(name for name in children if not name.startswith("."))
 
 
 def file_name(text: str) -> str:
@@ -119,16 +130,14 @@ def choose(out: str | None, name: str, variants: list[Variant]) -> tuple[Path, s
         return path, ""
     stem = file_name(name)
     pattern = re.compile(rf"{re.escape(stem)}(-\d+)?")
-    earlier = [
-        p for p in Path("outputs").glob("*") if pattern.fullmatch(p.name) and not is_unused(p)
-    ]
+    earlier = [p for p in OUTPUTS.glob("*") if pattern.fullmatch(p.name) and not is_unused(p)]
     reasons = []
     for path in sorted(earlier, key=lambda path: (len(path.name), path.name)):
         if not (reasons := conflicts(path, variants)):
             return path, ""
         last = path
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-    path = next(path for name in names if is_unused(path := Path("outputs", name)))
+    path = next(path for name in names if is_unused(path := OUTPUTS / name))
     return path, f"Opening a new folder, as {last} differs:\n{_listed(reasons)}" if reasons else ""
 
 

@@ -12,8 +12,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from seedsweep.store import provenance
+from seedsweep.store import modules, provenance
 
+IMPORTED = "code "  # marks the hash of a module, in which comments and layout do not count
 SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/run/")
 
 
@@ -36,10 +37,14 @@ class Watcher:
 
     def hashes(self) -> dict[str, str]:
         """What the code wrote itself, such as a log or a cache, is no input."""
-        modules = [sys.modules.get(name) for name in sys.modules.keys() - self._earlier_modules]
-        imported = {getattr(module, "__dict__", {}).get("__file__") or "" for module in modules}
+        files = {
+            name: getattr(m, "__dict__", {}).get("__file__")
+            for name, m in sys.modules.copy().items()
+        }
+        imported = {files[name] or "" for name in files.keys() - self._earlier_modules}
         for name in (self._read | imported) - self._hashes.keys():
-            self._hashes[name] = _hash(name) if self._is_input(Path(name).absolute()) else None
+            is_input = self._is_input(Path(name).absolute())
+            self._hashes[name] = _hash(name, name in files.values()) if is_input else None
         kept = {name: found for name, found in self._hashes.items() if name not in self._written}
         return {_portable(name): found for name, found in sorted(kept.items()) if found}
 
@@ -65,8 +70,15 @@ def _portable(name: str) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def _hash(name: str) -> str | None:
-    return provenance.digest([name]) if os.path.isfile(name) and os.access(name, os.R_OK) else None
+def _hash(name: str, is_module: bool) -> str | None:
+    if not (os.path.isfile(name) and os.access(name, os.R_OK)):
+        return None
+    return IMPORTED + modules.digest([name]) if is_module else provenance.digest([name])
+
+
+def record(path: Path) -> dict[str, str]:
+    """For a file that is known to be an input."""
+    return {_portable(str(path)): provenance.digest([path])}
 
 
 def changed(inputs: Iterable[tuple[str, str]]) -> list[str]:
@@ -74,5 +86,6 @@ def changed(inputs: Iterable[tuple[str, str]]) -> list[str]:
     return [
         f"{name}: {before} there, {now} now"
         for name, before in sorted(inputs)
-        if (now := _hash(name)) != before and (now or not os.path.isabs(name))
+        if (now := _hash(name, before.startswith(IMPORTED))) != before
+        and (now or not os.path.isabs(name))
     ]

@@ -1,13 +1,12 @@
 """Which code and which machine produced a result."""
 
-import ast
 import functools
 import hashlib
 import importlib.metadata
-import importlib.util
 import platform
-import sys
-from collections.abc import Iterable
+import shutil
+import subprocess
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -60,36 +59,16 @@ def hardware() -> dict[str, Any]:
     }
 
 
-def source_files(modules: Iterable[str]) -> list[str]:
-    """The files of these modules' packages, and of every uninstalled one that they import."""
-    roots = {module.split(".")[0] for module in modules}
-    waiting, seen, files = list(roots), set(roots), set()
-    while waiting:
-        name = waiting.pop()
-        for path in _package_files(name):
-            installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-            if name in roots or not installed:
-                files.add(str(path))
-            if not installed:
-                waiting += _imports(path) - seen
-                seen.update(waiting)
-    return sorted(files)
+def git_commit() -> str | None:
+    """Of the working folder, marked if tracked files have changed since."""
+    if not shutil.which("git"):
+        return None
+    command = ["git", "describe", "--always", "--abbrev=40", "--dirty", "--exclude=*"]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
 
 
-def _package_files(name: str) -> list[Path]:
-    ignored = name in sys.stdlib_module_names or name in (*NUMERICAL, "seedsweep", "__main__")
-    spec = None if ignored else importlib.util.find_spec(name)
-    if spec and spec.submodule_search_locations:
-        files = (p for folder in spec.submodule_search_locations for p in Path(folder).rglob("*"))
-        return [path for path in files if path.suffix in (".py", ".so", ".pyd")]
-    return [Path(spec.origin)] if spec and spec.has_location and spec.origin else []
-
-
-def _imports(path: Path) -> set[str]:
-    try:
-        nodes = list(ast.walk(ast.parse(path.read_bytes())))
-    except (SyntaxError, ValueError):
-        return set()  # a compiled module, or a file that cannot be imported either
-    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    names += [n.module or "" for n in nodes if isinstance(n, ast.ImportFrom) and not n.level]
-    return {name.split(".")[0] for name in names}
+def versions_of(modules: Collection[str]) -> dict[str, str]:
+    """Of the installed packages that hold any of these top-level modules."""
+    owners = importlib.metadata.packages_distributions() if modules else {}
+    names = sorted({name for module in modules for name in owners.get(module, ())})
+    return {name: importlib.metadata.version(name) for name in names}

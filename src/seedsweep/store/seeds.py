@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import zipfile
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -27,6 +28,7 @@ class SeedResult:
     sizes: dict[str, int] = field(default_factory=dict)  # in bytes, of the files beside it
     code: dict[str, str] = field(default_factory=dict)  # what trained it
     inputs: dict[str, str] = field(default_factory=dict)  # hashes of the files that it read
+    states: dict[str, list[Any]] = field(default_factory=dict)  # each one's value and best action
 
     @property
     def area(self) -> float:
@@ -34,6 +36,13 @@ class SeedResult:
         points = [0, *(row["eval_at"] for row in self.evaluations)]
         returns = [row["mean_return"] for row in self.evaluations]
         return float(np.average(returns, weights=np.diff(points)))
+
+    @property
+    def measures(self) -> dict[str, float]:
+        """What a search can go by. Only a finished seed has them."""
+        if self.status != "finished":
+            return {}
+        return {"mean_return": self.evaluations[-1]["mean_return"], "area": self.area}
 
 
 def _is_sound(archive: Path) -> bool:
@@ -51,6 +60,8 @@ class SeedFolder:
         self.rows = self.path / "episodes.rows"
         self.policy = self.path / "policy.npz"
         self.checkpoint = self.path / "checkpoint.npz"
+        self.kept = self.path / "kept.npz"  # a checkpoint from just before the final evaluation
+        self.copied_from = self.path / "copied_from.txt"
         self._result = self.path / "result.json"
 
     def result(self) -> SeedResult:
@@ -77,6 +88,17 @@ class SeedFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         atomic.write(self._result, json.dumps(vars(result)))
 
+    def copy(self, source: "SeedFolder", files: Mapping[Path, Path]) -> None:
+        """Copies and not links, so that each folder stays whole by itself."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        self.copied_from.write_text(str(source.path), "utf-8")
+        for theirs, ours in files.items():
+            shutil.copyfile(theirs, ours)
+
+    def clear(self) -> None:
+        self._result.unlink(missing_ok=True)
+        shutil.rmtree(self.path)
+
     def append_rows(self, rows: bytes) -> None:
         with self.rows.open("ab") as stream:
             stream.write(rows)
@@ -92,11 +114,11 @@ class SeedFolder:
         for path in (self.checkpoint, self.path / ".checkpoint.npz.tmp"):
             path.unlink(missing_ok=True)
 
-    def save_checkpoint(self, result: SeedResult, state: Mapping[str, Array]) -> None:
+    def save_checkpoint(self, result: SeedResult, state: Mapping[str, Array], path: Path) -> None:
         with self.rows.open("ab") as rows:
             os.fsync(rows.fileno())
         result.sizes = self._sizes()
-        with atomic.replacing(self.checkpoint, durable=True) as stream:
+        with atomic.replacing(path, durable=True) as stream:
             np.savez(stream, allow_pickle=False, result=json.dumps(asdict(result)), **state)
         self.write_result(result)
 

@@ -3,10 +3,12 @@
 import hashlib
 import uuid
 import zipfile
+from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from torch import nn
 
 from seedsweep import agents, usercode
 from seedsweep.agents import Agent
@@ -21,6 +23,7 @@ from seedsweep.training import state
 from seedsweep.training.trainer import Trainer
 
 AGENT = "agent"  # the name of an outline, and the start of the names of its arrays
+RING_ROWS = f"{AGENT}..0.buffer.ring.0"
 
 
 def _own_variables(agent: Agent) -> list[dict[str, Any]]:
@@ -33,9 +36,19 @@ def _set_own_variables(agent: Agent, saved: list[dict[str, Any]]) -> None:
             setattr(owner, name, value)
 
 
+def _weights(agent: Agent, format: int = FORMAT) -> dict[str, Any]:
+    """Its network's, and those of any other modules that it holds, under their names."""
+    others = nn.Module()
+    for name, part in vars(agent).items() if format > 1 else ():
+        is_other = all(part is not known for known in (agent.network, *agent.for_training_only()))
+        if isinstance(part, nn.Module | nn.Parameter) and is_other and not hasattr(others, name):
+            setattr(others, name, part)
+    return others.state_dict(keep_vars=True) | agent.weights()
+
+
 def policy(agent: Agent) -> dict[str, Array]:
     """The network's `state_dict`. Own code may act on more, so its other state goes with it."""
-    weights = agent.weights()
+    weights = _weights(agent)
     arrays = {name: state.host(array) for name, array in weights.items()}
     if not agent.setup.config.own_modules:
         return arrays
@@ -43,20 +56,31 @@ def policy(agent: Agent) -> dict[str, Array]:
     return arrays | state.save([agent, _own_variables(agent)], AGENT, leave_out, strict=False)
 
 
-def restore_policy(agent: Agent, folder: SeedFolder, format: int = FORMAT) -> None:
-    """The agent then stands at the end of its training."""
+def _load(agent: Agent, folder: SeedFolder, format: int, with_state: bool) -> None:
     try:
         saved = folder.load_policy()
         if format == 1:
             saved = format_1.named_weights(saved, agent.weights(), agent.setup.config)
-        elif AGENT in saved:
+        elif with_state and AGENT in saved:
             _set_own_variables(
                 agent, state.load([agent, _own_variables(agent)], AGENT, saved, strict=False)[1]
             )
-        for name, array in agent.weights().items():
+        for name, array in _weights(agent, format).items():
             state.fill(array, saved[name])
     except (ValueError, KeyError, zipfile.BadZipFile, state.Unsavable) as error:
-        raise UserError(f"{folder.policy} is not a policy for this config: {error}") from None
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise UserError(f"{folder.policy} is not a policy for this config: {cause}") from None
+
+
+def start_from(agent: Agent, folder: SeedFolder, format: int) -> None:
+    """Only the weights are taken: optimisers, buffers, counters and schedules start afresh."""
+    _load(agent, folder, format, with_state=False)
+    agent.adopt_weights()
+
+
+def restore_policy(agent: Agent, folder: SeedFolder, format: int = FORMAT) -> None:
+    """The agent then stands at the end of its training."""
+    _load(agent, folder, format, with_state=True)
     agent.setup.agent_steps[0] = folder.result().evaluations[-1]["env_steps"]
     agent.progress.fill_(1)
 
@@ -90,8 +114,17 @@ def checkpoint(trainer: Trainer) -> dict[str, Array]:
     return saved
 
 
+def _with_room(trainer: Trainer, saved: Mapping[str, Array]) -> dict[str, Array]:
+    """A replay is no larger than its budget, so that of a shorter run needs more rows."""
+    rows = trainer.agent.buffer.ring.rows
+    if RING_ROWS not in saved or (missing := rows.shape[1] - saved[RING_ROWS].shape[1]) <= 0:
+        return {}
+    return {RING_ROWS: np.pad(saved[RING_ROWS], [(0, 0), (0, missing), (0, 0)])}
+
+
 def restore(trainer: Trainer, saved: Mapping[str, Array]) -> int:
     """Return how many episodes could not be returned to, and were replaced by new ones."""
+    saved = ChainMap(_with_room(trainer, saved), saved)  # type: ignore[arg-type]
     _set_own_variables(trainer.agent, state.load(_parts(trainer), AGENT, saved)[-1])
     loop, copies = trainer.loop, trainer.loop.python_envs.copies
     if frames := trainer.agent.setup.frames:

@@ -15,6 +15,7 @@ class Job:
     code: dict[str, str]
     checkpoint_seconds: float
     tensorboard: bool = False
+    keeps_checkpoint: bool = False
 
     @property
     def folder(self) -> SeedFolder:

@@ -31,6 +31,7 @@ def run_local(
     """There is a worker for each entry of `gpus`, which names the one that it may see."""
     work, waiting, unused = WorkFolder(jobs[0].root), deque(jobs), deque(gpus)
     held: dict[Any, str | None] = {}  # by worker
+    imported: dict[Any, list[str]] = {}  # the user's files that each has run
     idle: list[Any] = []
     running: dict[futures.Future[bool], tuple[Job, Any]] = {}
     try:
@@ -39,7 +40,16 @@ def run_local(
                 if not idle:
                     idle.append(new_worker(context, unused[0]))
                     held[idle[0]] = unused.popleft()
-                job, pool = waiting.popleft(), idle.pop()
+                pool, variant = idle.pop(), waiting[0].variant
+                if (
+                    variant.runs_other_code
+                    and (imported.get(pool) or variant.sources) != variant.sources
+                ):
+                    # Or another variant's modules would count among this one's inputs.
+                    pool.shutdown(kill_workers=True)
+                    unused.append(held.pop(pool))
+                    continue
+                job, imported[pool] = waiting.popleft(), imported.get(pool) or variant.sources
                 running[pool.submit(_run, job)] = job, pool
             on_poll()
             if signals:

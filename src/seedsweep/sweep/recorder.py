@@ -2,6 +2,7 @@
 
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,13 @@ from seedsweep.config.run import Config
 from seedsweep.core import generators
 from seedsweep.core.streams import Purpose, key
 from seedsweep.store import inputs, provenance, snapshots
-from seedsweep.store.folder import file_name
+from seedsweep.store.folder import FORMAT_KEY, file_name, read_manifest
 from seedsweep.store.rows import format_episodes
+from seedsweep.store.seeds import SeedFolder
 from seedsweep.sweep.jobs import Job
+from seedsweep.training import states
 from seedsweep.training.state import Unsavable
-from seedsweep.training.trainer import Episodes, Event, Trainer
+from seedsweep.training.trainer import Episodes, Event, Trained, Trainer
 
 BUFFERED_ROWS = 8192
 
@@ -36,7 +39,7 @@ class Recorder:
     def __init__(self, job: Job, trainer: Trainer, since: float) -> None:
         self.job, self.folder, self._counted_until = job, job.folder, since
         self._episodes: list[Episodes] = []
-        self._buffered = 0
+        self._buffered = self._shown = 0
         self._board: Any = None
         self.trainer = trainer
         self.result, state = self.folder.resume()
@@ -51,6 +54,19 @@ class Recorder:
                     new_trainer(job, trainer.config),
                     self.folder.resume(),
                 )
+        if (
+            job.variant.origin
+            and not self.result.evaluations
+            and not self.trainer.loop.clock["steps"]
+        ):
+            self._start_from_policy()
+
+    def _start_from_policy(self) -> None:
+        root = self.job.variant.origin_folder
+        inputs.watcher().ignored.add(root.absolute())  # only this seed's policy is an input
+        saved = SeedFolder(root, self.job.variant.origin, self.job.seed)
+        snapshots.start_from(self.trainer.agent, saved, read_manifest(root)[FORMAT_KEY])
+        self.result.inputs |= inputs.record(saved.policy)
 
     def take(self, event: Event) -> None:
         if isinstance(event, Episodes):
@@ -58,22 +74,37 @@ class Recorder:
             self._buffered += len(event.records)
             if self._buffered >= BUFFERED_ROWS:
                 self._flush()
+        elif isinstance(event, Trained):
+            if self.job.keeps_checkpoint:
+                self.checkpoint(self.folder.kept)
         elif event is not None:
             self.result.evaluations.append(event)
             if self.job.tensorboard:
                 self._log_to_tensorboard(event)
 
-    def checkpoint(self) -> None:
+    def show_progress(self) -> None:
+        """Let a report draw the evaluations so far. A resume goes by the checkpoint alone."""
+        if len(self.result.evaluations) > self._shown:
+            self._shown, self.result.code = len(self.result.evaluations), provenance.code()
+            self.folder.write_result(self.result)
+
+    def checkpoint(self, path: Path | None = None) -> None:
         self._flush()
         try:
-            self.folder.save_checkpoint(self.result, snapshots.checkpoint(self.trainer))
+            self.folder.save_checkpoint(
+                self.result, snapshots.checkpoint(self.trainer), path or self.folder.checkpoint
+            )
         except Unsavable as error:
             print(f"No checkpoint of seed {self.job.seed}, as {error}.", file=sys.stderr)
 
     def finish(self) -> None:
-        self.result.notes = self.trainer.close()
+        # Copied first, as asking a user's agent about the states may change it.
+        policy = {
+            name: array.copy() for name, array in snapshots.policy(self.trainer.agent).items()
+        }
+        self.result.states, self.result.notes = states.learned(self.trainer), self.trainer.close()
         self._flush()
-        self.folder.finish(self.result, snapshots.policy(self.trainer.agent))
+        self.folder.finish(self.result, policy)
 
     def fail(self, cause: str) -> None:
         self._flush()

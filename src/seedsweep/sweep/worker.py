@@ -7,14 +7,16 @@ import os
 import platform
 import signal
 import time
+from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from seedsweep import jit
 from seedsweep.envs import isolation
 from seedsweep.errors import SeedFailed, UserError
-from seedsweep.store import inputs, provenance, snapshots
+from seedsweep.store import inputs, modules, provenance, snapshots
 from seedsweep.store.work import WorkFolder
 from seedsweep.sweep.jobs import Job
 from seedsweep.sweep.recorder import Recorder, new_trainer
@@ -22,6 +24,7 @@ from seedsweep.sweep.signals import catching
 from seedsweep.training.trainer import Trainer
 
 REPORT_SECONDS = 0.25
+CURVE_SECONDS = 2  # between writes of an unfinished seed's evaluations
 CHECKPOINT_SHARE = 0.04  # of the run, at most: a slow save delays the next
 
 
@@ -30,7 +33,10 @@ class Worker:
 
     def __init__(self, job: Job) -> None:
         self.work, self.name = WorkFolder(job.root), f"{platform.node()}-{os.getpid()}"
-        self._ended, self._next_report, self._latest = 0, 0.0, ""
+        self._next_report, self._latest = 0.0, ""
+        self._ended: Counter[str] = Counter()  # seeds, by variant key
+        self._seconds: dict[str, float] = {}  # that the latest seed of each took, or will take
+        self._first_sight: tuple[float, float] | None = None  # of this seed's progress, and when
         self._spare: Trainer | None = None
 
     def train(self, job: Job, signals: list[int]) -> bool:
@@ -59,7 +65,9 @@ class Worker:
             recorder.fail(str(failure))
         finally:
             recorder.close()
-        self._ended += 1
+        self._ended[job.variant.key] += 1
+        if recorder.result.status == "finished":
+            self._seconds[job.variant.key] = time.monotonic() - started
         return True
 
     def _trainer(self, job: Job) -> Trainer:
@@ -74,7 +82,8 @@ class Worker:
 
     def _record(self, recorder: Recorder, signals: list[int]) -> bool:
         period = recorder.job.checkpoint_seconds
-        next_checkpoint = time.monotonic() + period
+        next_checkpoint, next_curve = time.monotonic() + period, time.monotonic() + CURVE_SECONDS
+        self._first_sight = None
         for event in recorder.trainer.run():
             if event is not None:
                 recorder.take(event)
@@ -84,6 +93,9 @@ class Worker:
                 self._report(recorder)
                 self._next_report = now + REPORT_SECONDS
                 stopping = stopping or self.work.should_stop()
+            if now >= next_curve:
+                recorder.show_progress()
+                next_curve = now + CURVE_SECONDS
             if stopping or (now >= next_checkpoint and not recorder.trainer.agent_before):
                 recorder.checkpoint()
                 cost = time.monotonic() - now
@@ -95,8 +107,19 @@ class Worker:
     def _report(self, recorder: Recorder) -> None:
         if rows := recorder.result.evaluations:
             self._latest = f"{recorder.job.variant.name}: {rows[-1]['mean_return']:.4g}"
-        done = self._ended + float(recorder.trainer.loop.clock["progress"])
-        self.work.report(self.name, {"done": done, "latest": self._latest, "time": time.time()})
+        key, progress = recorder.job.variant.key, float(recorder.trainer.loop.clock["progress"])
+        # Timed from its first update on, which leaves out compiling and any warm-up.
+        if self._first_sight is None and recorder.trainer.has_begun_to_learn:
+            self._first_sight = progress, time.monotonic()
+        elif self._first_sight and progress > self._first_sight[0] and not self._ended[key]:
+            before, then = self._first_sight
+            self._seconds[key] = (time.monotonic() - then) / (progress - before)
+        status: dict[str, Any] = {
+            "done": {**self._ended, key: self._ended[key] + progress},
+            "seconds": self._seconds,
+        }
+        status |= {"running": [key, recorder.job.seed], "latest": self._latest, "time": time.time()}
+        self.work.report(self.name, status)
 
 
 _workers: dict[Path, Worker] = {}
@@ -116,4 +139,4 @@ def prepare_torch(threads: int) -> None:
 @functools.cache
 def _own_code(*sources: str) -> str:
     """As it was when this process first imported it."""
-    return provenance.digest(sources)
+    return modules.digest(sources)

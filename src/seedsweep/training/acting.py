@@ -107,6 +107,14 @@ class Actor:
             self._values.forget_stale()
             self.refresh()
 
+    def preferences(self) -> Array:
+        """What `act` gives for the active copies, with no action picked."""
+        if self._agent.table is None:
+            self.act()
+        else:
+            self.values()  # which fills them on the way
+        return np.array(self.policy.preferences, float)
+
     def values(self) -> Array:
         """Of the active copies, which come first."""
         values = np.zeros(np.count_nonzero(self._envs["active"]))

@@ -353,6 +353,8 @@ def _log(entry: Record, clock: Record, env: Record, index: int, truncated: bool)
     entry.length, entry.terminated, entry.truncated = env.length, env.terminated, truncated
     clock.episodes += 1
     clock.logged += 1
+    clock.recent_returns += env.episode_return
+    clock.recent_episodes += 1
 
 
 @inline

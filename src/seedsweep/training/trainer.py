@@ -28,8 +28,12 @@ class Episodes(NamedTuple):
     infos: Array  # a column for each of `env.info_keys`
 
 
+class Trained:
+    """The budget is spent, and the final evaluation comes next."""
+
+
 # A dict is a row of evaluations.csv. None marks a moment at which a checkpoint may be taken.
-Event = Episodes | dict[str, Any] | None
+Event = Episodes | Trained | dict[str, Any] | None
 
 
 def _episodes(phase: str, records: Array, infos: Array, rule: SuccessRule) -> Episodes:
@@ -65,12 +69,18 @@ class Trainer:
         self.generators_before: list[Any] | None = None
         self.agent_before: dict[str, Array] | None = None
 
+    @property
+    def has_begun_to_learn(self) -> bool:
+        return bool(self.loop.clock["updates"]) or self.config.algo.kind == "random"
+
     def run(self) -> Iterator[Event]:
         while self.evaluations_done < len(self.grid):
             self.loop.clock["stop"] = self.grid[self.evaluations_done]
             while self.loop.play() or self.loop.clock["logged"]:
                 yield from self._collect()
                 yield None
+            if self.evaluations_done == len(self.grid) - 1:
+                yield Trained()
             yield from self.evaluate()
 
     def _collect(self) -> Iterator[Event]:
@@ -115,9 +125,16 @@ class Trainer:
             "mean_length": _mean(records["length"]),
             "predicted_value": _mean(np.array(values)),
             "discounted_return": _mean(records["discounted_return"]),
+            "training_return": self._take_training_return(),
             **self.agent.take_diagnostics(),
         }
         self.evaluations_done += 1
+
+    def _take_training_return(self) -> float:
+        clock = self.loop.clock
+        total, count = float(clock["recent_returns"]), int(clock["recent_episodes"])
+        clock["recent_returns"] = clock["recent_episodes"] = 0
+        return total / count if count else math.nan
 
     def undo_evaluation(self) -> None:
         if self.agent_before:

@@ -1,0 +1,107 @@
+"""The files of the user's own modules, and a hash of what they do."""
+
+import ast
+import functools
+import hashlib
+import importlib.machinery
+import importlib.util
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from seedsweep.store import provenance
+
+READS_ITS_TEXT = re.compile(rb"__doc__|getdoc|getsource|getcomments")
+
+
+def is_installed(path: Path | str) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts)
+
+
+def source_files(modules: Iterable[str], whole_packages: bool = False) -> list[str]:
+    """These modules, and the uninstalled ones that they import. Installed ones count whole."""
+    named = list(modules)
+    waiting, seen, files = list(named), set(named), set[Path]()
+    while waiting:
+        name = waiting.pop()
+        for path in _files_on_the_way(name):
+            if is_installed(path) and name not in named:
+                break
+            is_whole = path.name == "__init__.py" and (whole_packages or is_installed(path))
+            for file in set(path.parent.rglob("*") if is_whole else [path]) - files:
+                if file.suffix in (".py", ".so", ".pyd"):
+                    files.add(file)
+                    waiting += () if is_installed(file) else imports(file) - seen
+                    seen.update(waiting)
+    return sorted(map(str, files))
+
+
+def _files_on_the_way(name: str) -> Iterator[Path]:
+    """What importing a dotted name runs, found without running it. Its end may be no module."""
+    top, *rest = name.split(".")
+    if top in sys.stdlib_module_names or top in (*provenance.NUMERICAL, "seedsweep", "__main__"):
+        return
+    spec = importlib.util.find_spec(top)
+    while spec:
+        if spec.has_location and spec.origin:
+            yield Path(spec.origin)
+        folders = list(spec.submodule_search_locations or ())
+        spec = (
+            importlib.machinery.PathFinder.find_spec(rest.pop(0), folders)
+            if rest and folders
+            else None
+        )
+
+
+def module_path(path: Path) -> Path:
+    """From the folder that it is imported from."""
+    roots = [
+        Path(entry).absolute() for entry in sys.path if path.is_relative_to(Path(entry).absolute())
+    ]
+    if roots:
+        return path.relative_to(max(roots, key=lambda root: len(root.parts)))
+    root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+    return path.relative_to(root)
+
+
+def imports(path: Path) -> set[str]:
+    """Each name that a file could import, in full."""
+    tree, names = _parsed(path.read_bytes()), set[str]()
+    for node in ast.walk(tree) if tree else ():
+        if isinstance(node, ast.Import):
+            names.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            package = module_path(path).parts[: -node.level] if node.level else ()
+            names.update(
+                ".".join(filter(None, [*package, node.module, a.name])) for a in node.names
+            )
+    return names
+
+
+def _parsed(source: bytes) -> ast.Module | None:
+    try:
+        return ast.parse(source)
+    except (SyntaxError, ValueError):
+        return None  # a compiled module, or a file that cannot be imported either
+
+
+def digest(files: Iterable[str]) -> str:
+    """A hash that ignores comments, docstrings and layout, unless the code may read its text."""
+    files = list(files)
+    own = {name: Path(name).read_bytes() for name in files if not is_installed(name)}
+    if not own or any(map(READS_ITS_TEXT.search, own.values())):
+        return provenance.digest(files)
+    parts = [_bare(own[name]) if name in own else provenance.digest([name]) for name in files]
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:16]
+
+
+@functools.lru_cache
+def _bare(source: bytes) -> str:
+    if not (tree := _parsed(source)):
+        return hashlib.sha256(source).hexdigest()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+            body = node.body[1:] if ast.get_docstring(node) is not None else node.body
+            node.body = body or [ast.Pass()]
+    return ast.unparse(tree)

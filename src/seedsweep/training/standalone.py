@@ -1,0 +1,62 @@
+"""A trained network with all that stands around it, as one module that needs no agent."""
+
+import copy
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from seedsweep.agents import Agent, Dqn
+from seedsweep.core import bounds
+from seedsweep.core.normaliser import CLIP
+from seedsweep.networks.critics import ActorAndCritics
+
+
+class Standalone(nn.Module):
+    """From raw inputs, with discrete features one-hot, to Q-values, logits or the greedy action.
+
+    A picture's other `features` and a GRU's `memory` are further inputs. With a memory, the new one
+    is returned too.
+    """
+
+    shift: Tensor
+    scale: Tensor
+    limit: Tensor
+    axes: Tensor
+
+    def __init__(self, agent: Agent, network: Any) -> None:
+        super().__init__()
+        task, statistics = agent.task, agent.setup.running_statistics
+        self._squashes = isinstance(network, ActorAndCritics)
+        self.layers: Any = copy.deepcopy(network.actor if self._squashes else network)
+        for module in self.layers.modules():
+            for name in {"predict", "forward"} & vars(module).keys():  # which cannot be pickled
+                delattr(module, name)
+        self._head, self._task = agent.head if isinstance(agent, Dqn) else None, task
+        features = [at for at, f in enumerate(task.features) for _ in range(f.categories or 1)]
+        inputs = features[task.slots :]  # the feature behind each
+        self.register_buffer("shift", torch.tensor(statistics.scaling[0, inputs]))
+        self.register_buffer("scale", torch.tensor(statistics.scaling[1, inputs]))
+        self.register_buffer("limit", torch.tensor(CLIP if len(statistics.moving) else torch.inf))
+        self.register_buffer("axes", torch.tensor(bounds.axes(task.bounds).tolist()))
+        self.eval()
+
+    def forward(
+        self, observations: Tensor, features: Tensor | None = None, memory: Tensor | None = None
+    ) -> Any:
+        inputs: Any = observations.clone() if self._task.picture else self._scaled(observations)
+        inputs.features = None if features is None else self._scaled(features)
+        inputs.memory = (
+            inputs.new_zeros(len(inputs), self._task.memory) if memory is None else memory
+        )
+        outputs = self.layers(inputs)
+        result = self._head.q_values(outputs) if self._head else outputs[:, : self._task.actions]
+        if self._task.is_continuous:
+            low, high, centre, radius = self.axes.T
+            result = (centre + radius * (result.tanh() if self._squashes else result)).clamp(
+                low, high
+            )
+        return (result, outputs.memory) if hasattr(outputs, "memory") else result
+
+    def _scaled(self, features: Tensor) -> Tensor:
+        return ((features - self.shift) * self.scale).clamp(-self.limit, self.limit)
