@@ -82,7 +82,7 @@ def finish(trainers):
         for event in trainer.run():
             if isinstance(event, Episodes):
                 parts[event.phase, trainer.seed].append(event)
-            elif event:
+            elif isinstance(event, dict):
                 rows[trainer.seed].append(event)
         ended[trainer.seed] = trainer
     return SimpleNamespace(

@@ -272,3 +272,13 @@ class Logging(Dqn):
     def loss(self, batch):
         self.log("reward", batch.rewards)
         return super().loss(batch)
+
+
+class OwnTargets(Dqn):
+    def targets(self, batch):
+        return batch.rewards * self.params.get("weight", 1)
+
+
+class Broadcasting(Dqn):
+    def targets(self, batch):
+        return batch.rewards + batch.discounts[:, None]

@@ -76,11 +76,8 @@ def test_sticky_actions_repeat_a_quarter_of_frames():
 def test_the_score_is_raw_and_for_the_whole_game():
     run = train(f"{probe('Lives')} algo.clip_rewards=true steps=3 eval.every=3 eval.episodes=1")
     rows = run.trainer.agent.buffer.ring.rows[0]
-    assert (
-        run.episodes("train")["episode_return"].tolist()
-        == run.episodes("eval")["episode_return"].tolist()
-        == [21]
-    )
+    assert run.episodes("train")["episode_return"].tolist() == [21]
+    assert run.episodes("eval")["episode_return"].tolist() == [21, 21]
     assert rows[:, buffers.REWARD].tolist() == rows[:, buffers.TERMINAL].tolist() == [1] * 3
 
 

@@ -121,6 +121,7 @@ def test_each_worker_sees_only_its_own_gpu(monkeypatch):
         "_run",
         lambda job: Path(job.root, job.name).write_text(os.environ["CUDA_VISIBLE_DEVICES"]),
     )
-    jobs = [SimpleNamespace(root=Path.cwd(), name=name) for name in "ab"]
+    variant = SimpleNamespace(runs_other_code=False, sources=[])
+    jobs = [SimpleNamespace(root=Path.cwd(), name=name, variant=variant) for name in "ab"]
     local.run_local(jobs, ["4", "7"], None, [], lambda: None)
     assert [Path(name).read_text() for name in "ab"] == ["4", "7"]

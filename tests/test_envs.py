@@ -123,4 +123,4 @@ def test_bins_come_from_the_spaces_bounds():
 
 def test_the_table_stops_growing_at_its_cap():
     run = train(f"{probe('Film')} algo=tabular_q algo.max_states=40 steps=300")
-    assert [row["states_met"] for row in run.rows[0]][::9] == [30, 40]
+    assert [row["states_met"] for row in run.rows[0]][1::9] == [30, 40]

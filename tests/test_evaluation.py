@@ -27,10 +27,10 @@ def test_no_algorithm_passes_its_budget_and_all_share_the_grid(algo, budget):
     run = train(f"{brisk(algo)} {copies} {budget}")
     points = [row["eval_at"] for row in run.rows[0]]
     if "steps" in budget:
-        assert points == [25, 50, 75, 100, 103]
+        assert points == [0, 25, 50, 75, 100, 103]
         assert all(0 <= row["eval_at"] - row["env_steps"] < 4 for row in run.rows[0])
     else:
-        assert points == [4, 8, 11]
+        assert points == [0, 4, 8, 11]
         assert run.episodes("train")["episode"].tolist() == list(range(11))
 
 
@@ -72,7 +72,7 @@ def test_predicted_and_realised_values_are_recorded():
     run = train("algo=tabular_q eval=all_starts")
     assert run.final("discounted_return") == pytest.approx(0.836238, abs=1e-6)
     assert run.final("predicted_value") == pytest.approx(0.836238, abs=1e-3)
-    assert run.rows[0][0]["loss"] > 1000 * run.rows[0][-1]["loss"] >= 0
+    assert run.rows[0][1]["loss"] > 1000 * run.rows[0][-1]["loss"] >= 0
 
 
 def test_evaluation_can_change_the_environment_alone():

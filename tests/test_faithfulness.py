@@ -269,7 +269,7 @@ def test_an_own_agent_is_trained_as_written_and_the_run_says_why(capsys, agent, 
     results = sweep(f"{overrides} seeds=2 eval.every=400 out=both")
     assert reason in capsys.readouterr().err
     # Each one's rewards are worth 1 at first, and 3 later or on average.
-    assert results.evaluations["predicted_value"].tolist() == pytest.approx([3, 3], abs=0.3)
+    assert results.entries[0].final("predicted_value") == pytest.approx([3, 3], abs=0.3)
     sweep(f"{overrides} seeds=[1] eval.every=400 out=one")
     last_rows = [
         csv_bytes(folder)["evaluations.csv"].splitlines()[-1] for folder in ("both", "one")

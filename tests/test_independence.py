@@ -12,6 +12,7 @@ from helpers import (
     csv_bytes,
     finish,
     probe,
+    sweep,
     train,
 )
 
@@ -68,8 +69,9 @@ def test_reset_seeds_are_disjoint_across_seeds_copies_and_evaluation():
     config = config_of(f"{probe('Clock')} {settings}")
     probes.Clock.seeds.clear()
     finish(Trainer(config, seed) for seed in range(3))
-    assert len(set(probes.Clock.seeds)) == len(probes.Clock.seeds) == 3 * (30 + 7)
-    assert sum(seed % 2 for seed in probes.Clock.seeds) == 3 * 7
+    # Both of a seed's evaluations play the same seven episodes.
+    assert len(set(probes.Clock.seeds)) == len(probes.Clock.seeds) - 3 * 7 == 3 * (30 + 7)
+    assert sum(seed % 2 for seed in set(probes.Clock.seeds)) == 3 * 7
 
 
 def test_evaluation_starts_are_shared_by_variants_but_not_by_seeds():
@@ -77,17 +79,17 @@ def test_evaluation_starts_are_shared_by_variants_but_not_by_seeds():
         train(f"algo={a} eval.every=250 eval.episodes=100", [0, 1]) for a in ("dqn", "tabular_q")
     )
     lengths = [
-        run.episodes("eval", s)["length"].tolist() for run in (first, second) for s in (0, 1)
+        run.episodes("eval", s)["length"][-100:].tolist() for run in (first, second) for s in (0, 1)
     ]
     assert lengths[0] == lengths[2] != lengths[1] == lengths[3]
 
 
 def test_the_number_of_workers_changes_nothing():
-    overrides = f"-m {probe('Match')} algo={','.join(ALGOS)} steps=1200 seeds=3 eval.every=600"
-    one = command(f"run {overrides} workers=1 out=one")
-    command(f"run {overrides} workers=2 out=two")
+    overrides = f"{probe('Match')} algo={','.join(ALGOS)} steps=1200 seeds=3 eval.every=600"
+    sweep(f"{overrides} out=one", multirun=True)
+    two = command(f"run -m {overrides} workers=2 out=two")
     assert csv_bytes("one") == csv_bytes("two")
-    assert one.stdout.count("3 of 3") == len(ALGOS)
+    assert two.stdout.count("3 of 3") == len(ALGOS)
 
 
 def test_evaluating_does_not_move_the_generators_that_training_draws_from():

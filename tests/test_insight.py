@@ -115,7 +115,8 @@ def test_list_and_the_manifest_say_what_was_run_when_and_with_what():
     _, _, *rows = command("list").stdout.splitlines()
     assert len(rows) == 2 and all(re.match(r"20\d\d-\d\d-\d\d ", row) for row in rows)
     assert re.search(
-        r"deep/pair +line_world +tabular_q, random +4 of 4 +0\.95 \(tabular_q\)", rows[0]
+        r"deep/pair +line_world +tabular_q, random +250 episodes +4 of 4 +0\.95 \(tabular_q\)",
+        rows[0],
     )
 
 

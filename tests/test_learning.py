@@ -122,6 +122,7 @@ def batch_of(actions, rewards, discounts, continues=()):
         "rewards": rewards,
         "discounts": discounts,
         "continues": continues,
+        "valid": [True] * len(actions),
     }
     tensors = {name: torch.tensor(values) for name, values in fields.items()}
     return SimpleNamespace(observations=None, next_observations=None, **tensors)

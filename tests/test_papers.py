@@ -53,6 +53,13 @@ def test_a_sensitivity_curve_has_an_interval_over_seeds(tuned):
     np.testing.assert_allclose(np.array(bars.get_segments())[..., 1], expected[:, 1:])
 
 
+def test_more_seeds_from_the_saved_config_keep_the_search(tuned):
+    shutil.copytree(tuned.path, "run")
+    assert Path("run/experiment.yaml").read_text("utf-8") == TUNED
+    more = sweep("experiment=run/config.yaml out=run seeds=4")
+    assert more.search.groupby("stage").size().to_dict() == {"search": 6 * 2, "grid": 2 * 4}
+
+
 def test_each_figure_is_a_pdf_of_a_columns_width(tuned):
     names = {path.stem for path in tuned.path.glob("figures/*.pdf")}
     assert {"line_world-mean_return", "line_world-loss", "line_world-grid-algo.gamma"} <= names
@@ -90,10 +97,11 @@ def test_every_table_and_figure_compiles(tuned):
     body = [rf"\input{{{path}}}\par" for path in Path("run").glob("tables/*.tex")]
     body += [rf"\includegraphics{{{path}}}\par" for path in Path("run").glob("figures/*.pdf")]
     letters = [*range(ord("α"), ord("ω") + 1), *range(ord("Α"), ord("Ω") + 1)]
-    body.append(latex("".join(map(chr, letters))))
+    body.append(latex(" ".join(map(chr, letters))))
     head = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
     write("paper.tex", "\n".join([head, *body, r"\end{document}"]))
     subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], check=True, capture_output=True)
+    assert "Overfull \\hbox" not in Path("paper.log").read_text("latin-1")
     assert Path("paper.pdf").read_bytes().startswith(b"%PDF")
     assert r"\textbf" in Path("run/tables/final_evaluation.tex").read_text("utf-8")
 

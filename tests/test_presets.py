@@ -68,6 +68,7 @@ def test_tuned_false_applies_no_tuned_file():
         ("algo=ppo algo.initial_std=0.1", "algo.initial_std"),
         ("algo=rainbow algo.epsilon_end=0.1", "algo.epsilon_end"),
         ("algo=rainbow algo.loss=huber", "algo.loss"),
+        ("algo.agent=own:OwnTargets algo.double=true", "algo.double"),
         ("algo.atoms=11", "algo.atoms"),
         ("slurm.minutes=5", "slurm.minutes"),
     ],
@@ -75,6 +76,14 @@ def test_tuned_false_applies_no_tuned_file():
 def test_a_key_that_can_have_no_effect_is_refused(overrides, key):
     with pytest.raises(UserError, match=f"command line: {key} has no effect"):
         planned(overrides)
+
+
+def test_an_own_loss_is_held_only_to_the_keys_that_it_ignores():
+    assert config_of("algo.agent=own:OwnTargets algo.loss=mse").algo.loss == "mse"
+    with pytest.raises(UserError, match=r"never reads algo\.double"):
+        planned("algo=double_dqn algo.agent=own:OwnTargets")
+    with pytest.raises(UserError, match="though it names weight"):
+        planned("algo.agent=own:OwnTargets algo.params.wieght=2")
 
 
 def test_a_parameter_may_be_read_by_a_name_that_is_built():

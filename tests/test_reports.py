@@ -30,7 +30,7 @@ def with_curves(curves):
     folder = sweep(f"algo=random steps=30 eval.every=10 seeds={len(curves)} out=run").path
     for path, curve in zip(sorted(folder.rglob("result.json")), curves, strict=True):
         result = json.loads(path.read_text())
-        for row, value in zip(result["evaluations"], curve, strict=True):
+        for row, value in zip(result["evaluations"], [-1000, *curve], strict=True):
             row |= {"mean_return": value, "success_rate": float(value >= 100)}
         path.write_text(json.dumps(result))
     return folder

@@ -117,7 +117,7 @@ def test_atari_resumes_with_its_replay(monkeypatch):
 
 def test_an_episode_that_cannot_be_restored_begins_anew_and_says_so(monkeypatch):
     overrides = f"{probe('Unrepeatable')} {brisk('dqn')} steps=200 seeds=1 eval.every=200"
-    results = interrupted(monkeypatch, overrides, pauses=[3])
+    results = interrupted(monkeypatch, overrides, pauses=[120])
     assert results.manifest["variants"][0]["seeds"][0]["restarted_episodes"] == 1
     assert "1 episodes began anew" in Path("broken/table.md").read_text()
 

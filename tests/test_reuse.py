@@ -113,9 +113,9 @@ def test_a_comment_trains_nothing_and_an_edit_trains_its_own_variant_alone(capsy
     write("lab/first.py", '"""Words."""\n# More.\n' + LOSS.format(factor="(2)  # twice"))
     write("lab/unused.py", "raise SystemExit")
     assert run_again() == [0]
-    write("lab/first.py", LOSS.format(factor=5))
-    assert run_again() == [2]
     write("three.yaml", THREE.replace("0.01", "0.02"))
+    assert run_again() == [2]
+    write("lab/first.py", LOSS.format(factor=5))
     assert run_again() == [2]
     copy = Path(
         "outputs/three-3", json.loads(Path("outputs/three-3/manifest.json").read_text())["own_code"]
@@ -127,7 +127,7 @@ def test_a_comment_trains_nothing_and_an_edit_trains_its_own_variant_alone(capsy
         "shared.py",
     ]
     shutil.rmtree("lab")
-    assert "Cannot import lab" in command("evaluate outputs/three-3", status=2).stderr
+    assert f"PYTHONPATH={copy}" in command("evaluate outputs/three-3", status=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -190,7 +190,7 @@ def test_a_continued_run_takes_only_the_new_steps():
 
 def test_a_checkpoint_is_not_kept_where_it_could_not_be_continued():
     with pytest.raises(
-        UserError, match=r"needs eval\.every, algo\.final_lr_scale=1, algo\.epsilon_st"
+        UserError, match=r"needs: eval\.every; algo\.final_lr_scale=1; algo\.epsilon_st"
     ):
         planned("env=cartpole keep_checkpoint=true")
 
@@ -218,6 +218,7 @@ def test_each_seed_starts_from_its_own_saved_policy(setup):
     # Any normaliser goes on from where it was.
     np.testing.assert_allclose(last["predicted_value"], ended["predicted_value"], rtol=0.2)
     assert snapshot("source") == before
+    assert "began from the policies in source" in (further.path / "table.md").read_text("utf-8")
     shutil.rmtree("source")
     assert seedsweep.load_policy(further.path, seed=1) is not None
 

@@ -2,14 +2,16 @@
 
 import functools
 import json
+import re
 import shutil
 import sys
+import traceback
 from pathlib import Path
 
 import loky
 import pandas as pd
 import pytest
-from helpers import command, csv_bytes, planned, probe, snapshot, sweep, trainer_of, write
+from helpers import command, csv_bytes, planned, probe, snapshot, sweep, train, trainer_of, write
 
 import seedsweep
 from seedsweep.core.streams import Purpose
@@ -18,6 +20,7 @@ from seedsweep.errors import UserError
 from seedsweep.experiment import memory_limit
 from seedsweep.report.publish import publish
 from seedsweep.store import provenance
+from seedsweep.sweep import local
 
 QUICK = "algo=tabular_q episodes=20"
 
@@ -134,6 +137,13 @@ def test_failed_seeds_are_counted_and_their_companions_finish():
     assert csv_bytes("five")["episodes.csv"] == csv_bytes("two")["episodes.csv"]
 
 
+def test_a_slip_in_a_loss_is_named_with_its_shapes_and_the_users_own_line():
+    with pytest.raises(ValueError) as caught:
+        train("algo.agent=own:Broadcasting")
+    caught.value.__cause__ = Exception("".join(traceback.format_tb(caught.tb)))
+    assert re.search(r"\[32\] and \[32, 32\].*tests/helpers\.py:\d+\)$", local._cause(caught.value))
+
+
 def test_a_checkpoint_does_not_hide_a_failure():
     stream = trainer_of(probe("Bandit")).loop.envs["random"].item()
     env = probe("Faulty", nan=reset_seed(stream, Purpose.TRAIN))
@@ -145,7 +155,7 @@ def test_a_checkpoint_does_not_hide_a_failure():
 
 
 def test_a_seed_whose_weights_explode_fails_alone():
-    three = sweep("algo.agent=own:Exploding episodes=20 seeds=3 out=three")
+    three = sweep("algo.agent=own:Exploding algo.name=dqn episodes=20 seeds=3 out=three")
     assert three.entries[0].seeds[1].failure == "the weights stopped being finite"
     sweep("episodes=20 seeds=[0,2] out=two")
     assert csv_bytes("three")["evaluations.csv"] == csv_bytes("two")["evaluations.csv"]

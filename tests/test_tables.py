@@ -13,7 +13,7 @@ from helpers import command, planned, probe, sweep, write
 import seedsweep
 from seedsweep.errors import UserError
 from seedsweep.experiment import memory_limit
-from seedsweep.report import analysis, plots
+from seedsweep.report import analysis, curves, plots
 from seedsweep.report.publish import publish
 
 PERFECT = "algo=random env.angle_limit_degrees=1e9 env.position_limit=1e9 steps=1 seeds=2"
@@ -76,7 +76,13 @@ def test_intervals_and_bands_stay_within_the_possible_range(env, scores, possibl
     row = results.summary.iloc[0]
     assert row["mean_length_high"] == limit in (20, 200, 500)
     assert possible[0] - 1e-9 <= row["mean_return_low"] < row["mean_return_high"] <= possible[1]
-    band = plots.curves(results).axes[0].collections[0].get_paths()[0].vertices[:, 1]
+    band = (
+        plots.sheet(list(curves.curves(results)), "")
+        .axes[0]
+        .collections[0]
+        .get_paths()[0]
+        .vertices[:, 1]
+    )
     assert (band.min(), band.max()) == pytest.approx(row[["mean_return_low", "mean_return_high"]])
 
 
@@ -119,7 +125,7 @@ def test_a_searched_winner_is_marked(gammas, at_edge):
     for results in (seedsweep.load("run"), sweep("experiment=run/winners.yaml")):
         verdict = analysis.comparison_table(results).rows[0][-1]
         assert verdict.startswith("better (searched, but the baseline was not)")
-        assert ("algo.gamma at the edge of its range" in verdict) == at_edge
+        assert ("algo.gamma at the edge of the values tried" in verdict) == at_edge
 
 
 def test_solved_counts_the_seeds_that_failed():
@@ -129,7 +135,7 @@ def test_solved_counts_the_seeds_that_failed():
 
 def test_a_result_goes_stale_with_a_setting_from_outside_or_a_file_that_it_opens(monkeypatch):
     def run(steps):
-        results = seedsweep.run(*probe("Outside").split(), algo="random", steps=steps, seeds=1)
+        results = sweep(f"{probe('Outside')} algo=random steps={steps} seeds=1")
         return results.path.name[-2:], results.episodes.query("phase == 'train'").iloc[-1, 6]
 
     for prize, folder in ((1, "om"), (2, "-2")):

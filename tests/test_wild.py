@@ -169,7 +169,7 @@ def test_a_drawn_layout_belongs_to_its_seed():
 
 def test_each_evaluation_walks_a_data_set_from_its_start():
     run = train(f"{wild('Cursor')} algo=random steps=8 eval.every=4 eval.episodes=20")
-    assert run.episodes("eval")["episode_return"].tolist() == [*range(20)] * 2
+    assert run.episodes("eval")["episode_return"].tolist() == [*range(20)] * 3
 
 
 def test_an_environment_gets_the_time_limit_that_it_asks_for():

@@ -13,7 +13,7 @@ from seedsweep.errors import UserError
 from seedsweep.experiment import plan
 from seedsweep.experiment import run as running
 from seedsweep.experiment.memory import without_replay
-from seedsweep.experiment.sources import is_edited
+from seedsweep.experiment.sources import is_edited, pointing_to_copy
 from seedsweep.report.results import Results, read
 from seedsweep.report.summary import EDITED
 from seedsweep.store import provenance
@@ -84,10 +84,10 @@ def load_policy(
     if saved.result().status != "finished":
         raise UserError(f"Seed {seed} of {entry.name} has not finished in {folder}.")
     config = Config.model_validate(entry.config | {"device": "cpu"})
-    world = worlds.build(config.env, config.algo)
-    with generators.kept():
+    with pointing_to_copy(entry.root, manifest := read_manifest(entry.root)), generators.kept():
+        world = worlds.build(config.env, config.algo)
         agent = agents.build(without_replay(config), world.task, seed)
-    format = read_manifest(Path(folder))[FORMAT_KEY]
+    format = manifest[FORMAT_KEY]
     snapshots.restore_policy(agent, saved, format)
     if is_edited(config, entry.saved["code"], format):
         warnings.warn(EDITED, stacklevel=2)

@@ -12,6 +12,13 @@ from torch.nn import functional
 ILLEGAL = -1e9  # finite, so that probability zero times its logarithm is still zero
 
 
+def _same_shape(*tensors: Tensor) -> None:
+    """Broadcasting [rows] against [rows, 1] would give a wrong loss with no error."""
+    if len({tensor.shape for tensor in tensors}) > 1:
+        shapes = " and ".join(str(list(tensor.shape)) for tensor in tensors)
+        raise ValueError(f"a loss or target needs tensors of one shape, and got {shapes}")
+
+
 def only_legal(scores: Tensor, legal: Tensor | None) -> Tensor:
     return scores if legal is None else scores.masked_fill(~legal, ILLEGAL)
 
@@ -40,24 +47,24 @@ def double_bootstrap(online_q: Tensor, target_q: Tensor) -> Tensor:
 
 def td_target(rewards: Tensor, discounts: Tensor, next_values: Tensor) -> Tensor:
     """r + γ V(s'), where the discount is 0 after a terminal step."""
-    assert rewards.shape == discounts.shape == next_values.shape
+    _same_shape(rewards, discounts, next_values)
     return rewards + discounts * next_values
 
 
 def huber(predictions: Tensor, targets: Tensor) -> Tensor:
     """δ²/2 within 1 of the target, and |δ| - 1/2 beyond."""
-    assert predictions.shape == targets.shape
+    _same_shape(predictions, targets)
     return functional.huber_loss(predictions, targets, reduction="none")
 
 
 def squared_error(predictions: Tensor, targets: Tensor) -> Tensor:
-    assert predictions.shape == targets.shape
+    _same_shape(predictions, targets)
     return functional.mse_loss(predictions, targets, reduction="none")
 
 
 def policy_gradient(log_policy: Tensor, actions: Tensor, advantages: Tensor) -> Tensor:
     """-A log π(a|s), with the advantage held constant (Williams 1992)."""
-    assert actions.shape == advantages.shape
+    _same_shape(actions, advantages)
     return chosen(log_policy, actions) * -advantages.detach()
 
 
@@ -100,7 +107,7 @@ def standardised(values: Tensor) -> Tensor:
 
 def clipped_surrogate(ratios: Tensor, advantages: Tensor, clip_range: float | None) -> Tensor:
     """-min(r A, clip(r, 1 - ε, 1 + ε) A) (Schulman et al. 2017, equation 7)."""
-    assert ratios.shape == advantages.shape
+    _same_shape(ratios, advantages)
     if clip_range is None:
         return -ratios * advantages
     clipped = ratios.clamp(1 - clip_range, 1 + clip_range)

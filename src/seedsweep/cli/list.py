@@ -18,7 +18,7 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.folder and not root.is_dir():
         raise UserError(f"{root} is not a folder.")
     rows = sorted(map(_row, folder.find(root)))
-    headers = ["when", "folder", "env", "variants", "seeds finished", "best return"]
+    headers = ["when", "folder", "env", "variants", "budget", "seeds finished", "best return"]
     print(tabulate(rows, headers, disable_numparse=True) if rows else f"No runs under {root}.")
     return 0
 
@@ -28,7 +28,7 @@ def _row(path: Path) -> list[str]:
     try:
         manifest = folder.read_manifest(path)
     except UserError:
-        return [f"{written:%Y-%m-%d %H:%M}", str(path), "", "", "cannot be read", ""]
+        return [f"{written:%Y-%m-%d %H:%M}", str(path), "", "", "", "cannot be read", ""]
     when = datetime.fromisoformat(manifest["date"]).astimezone() if "date" in manifest else written
     variants, seeds = manifest["variants"], manifest["seeds"]
     if all("seeds" in variant for variant in variants):  # the run has ended
@@ -41,11 +41,21 @@ def _row(path: Path) -> list[str]:
         done, failed, best = sum(map(Path.exists, policies)), 0, ""
     state = f"{done} of {len(variants) * len(seeds)}" + (f", {failed} failed" if failed else "")
     envs, names = (_some([variant[field] for variant in variants]) for field in ("env", "name"))
-    return [f"{when:%Y-%m-%d %H:%M}", str(path), envs, names, state, best]
+    return [f"{when:%Y-%m-%d %H:%M}", str(path), envs, names, _budget(manifest), state, best]
+
+
+def _budget(manifest: folder.Manifest) -> str:
+    configs = [variant["config"] for variant in manifest["variants"]]
+    if "evaluated" in manifest or configs[0]["smoke"]:
+        return "evaluation" if "evaluated" in manifest else "smoke"
+    budgets = {
+        f"{c['steps']:,} steps" if c["steps"] else f"{c['episodes']:,} episodes" for c in configs
+    }
+    return budgets.pop() if len(budgets) == 1 else "several"
 
 
 def _some(names: list[str]) -> str:
-    names = list(dict.fromkeys(names))
+    names = [name if len(name) <= 24 else f"{name[:21]}..." for name in dict.fromkeys(names)]
     more = f" and {len(names) - MOST_NAMES} more" if len(names) > MOST_NAMES else ""
     return ", ".join(names[:MOST_NAMES]) + more
 

@@ -25,7 +25,8 @@ LEARNER = "gamma", "clip_rewards"  # the keys that decide what a state is worth
 
 def record(root: Path, experiment: Experiment, asked: list[Variant], **extra: Any) -> None:
     """Write the manifest and config.yaml. `asked` is what later runs must not contradict."""
-    earlier = folder.read_manifest(root)["saved"] if folder.has_manifest(root) else []
+    before = folder.read_manifest(root) if folder.has_manifest(root) else {}
+    earlier = before.get("saved", [])
     saved = [{"env": v.env, "name": v.name, "key": v.key, "identity": v.identity} for v in asked]
     distinct = {(v.config.env.model_dump_json(), v.code): v for v in asked}.values()
     manifest = experiment.header() | {
@@ -40,7 +41,12 @@ def record(root: Path, experiment: Experiment, asked: list[Variant], **extra: An
         "variants": list(map(describer(), experiment.variants)),
         "saved": list({(entry["env"], entry["name"]): entry for entry in earlier + saved}.values()),
     }
+    tried = {row["key"] for row in before.get("search", {}).get("candidates", ())}
+    if any(v.key in tried and not v.candidate_of for v in asked):  # its winners, run again
+        manifest["search"] = before["search"]
     folder.write_manifest(root, manifest | extra)
+    if experiment.file:
+        atomic.write(root / "experiment.yaml", experiment.file.read_bytes())
     if "search" in extra:  # under another name, so that a rerun leaves the search's report alone
         experiment = experiment.model_copy(update={"name": f"{experiment.name}-winners"})
         write_config(root / "winners.yaml", experiment)

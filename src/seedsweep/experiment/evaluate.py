@@ -13,7 +13,7 @@ from seedsweep.experiment import behaviour
 from seedsweep.experiment.describe import record
 from seedsweep.experiment.memory import without_replay
 from seedsweep.experiment.plan import Plan, make_plan
-from seedsweep.experiment.sources import is_edited
+from seedsweep.experiment.sources import is_edited, pointing_to_copy
 from seedsweep.report.publish import publish
 from seedsweep.report.results import Results
 from seedsweep.store import folder, inputs, snapshots
@@ -29,7 +29,8 @@ def evaluate(
     source: Path, experiment: Experiment, command: str, trajectories: bool, gif: bool
 ) -> tuple[Results, list[str]]:
     """The results, and lines that describe the policies' behaviour."""
-    manifest, plan = folder.read_manifest(source), make_plan(experiment, training=False)
+    with pointing_to_copy(source, manifest := folder.read_manifest(source)):
+        plan = make_plan(experiment, training=False)
     if "evaluated" in manifest:
         raise UserError(
             f"{source} holds an evaluation. Give the folder that trained: {manifest['evaluated']}"

@@ -49,11 +49,16 @@ def find(variant: Variant, world: World, seeds: list[int]) -> str:
 
 def _counterpart(variant: Variant, candidates: list[Any], root: Path) -> Any:
     """The only one, once the environment and then the name have narrowed them down."""
-    for field in ("env", "name"):
-        candidates = [c for c in candidates if c[field] == getattr(variant, field)] or candidates
+    wanted = [
+        ("env", variant.env),
+        ("name", variant.candidate_of or variant.name),
+        ("name", variant.family),
+    ]
+    for field, value in wanted:
+        candidates = [saved for saved in candidates if saved[field] == value] or candidates
     if len(candidates) > 1:
         names = ", ".join(f"{saved['name']} in {saved['env']}" for saved in candidates)
         raise UserError(
-            f"algo.init_from={root} holds {names}. Name this variant after one of them."
+            f"algo.init_from={root} holds {names}. Take one of those names, as with algo.name."
         )
     return candidates[0]

@@ -2,7 +2,8 @@
 
 import ast
 import contextlib
-from collections.abc import Iterator
+import difflib
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,9 @@ from seedsweep.errors import UserError
 from seedsweep.networks.noisy import make_noisy
 from seedsweep.training.trainer import Trainer
 from seedsweep.usercode import import_class
+
+LOSS_KEYS = {"double", "loss", "entropy_weight", "value_weight", "gae_lambda", "q_lambda"}
+LOSS_KEYS |= {"clip_range", "value_clip_range", "standardise_advantages", "target_noise"}
 
 
 def check(config: NeuralConfig, task: Task) -> None:
@@ -69,19 +73,43 @@ class _Watched(dict[str, Any]):
         return {key: self[key] for key in self}.values()
 
 
-def unread_params(trial: Config, sources: list[str]) -> dict[str, str]:
-    """The entries of `algo.params` that the user's code neither spells out nor reads in a trial."""
+def unread_keys(trial: Config, sources: list[str], given: Collection[str]) -> dict[str, str]:
+    """The settings that the user's agent neither spells out nor reads in a trial.
+
+    They are the entries of `algo.params`, and the keys that only a loss would read.
+    """
     assert isinstance(trial.algo, NeuralConfig)
-    params = _Watched(trial.algo.params)
     trees = [ast.parse(Path(name).read_bytes()) for name in sources if name.endswith(".py")]
     nodes = (node for tree in trees for node in ast.walk(tree))
-    params.read = {str(node.value) for node in nodes if isinstance(node, ast.Constant)}
-    if params.keys() - params.read:
-        algo = trial.algo.model_copy(update={"params": params})
-        with generators.kept(), contextlib.suppress(Exception):  # as when the right name is missing
-            trainer = Trainer(trial.model_copy(update={"algo": algo, "device": "cpu"}), 0)
-            with contextlib.closing(trainer):
-                for _ in trainer.run():
-                    pass
-    reason = f"as {trial.algo.agent} never reads it"
-    return {f"algo.params.{key}": reason for key in params.keys() - params.read}
+    named = {str(node.value) for node in nodes if isinstance(node, ast.Constant)}
+    params, keys = (
+        _Watched(trial.algo.params),
+        {key for key in LOSS_KEYS - named if f"algo.{key}" in given},
+    )
+    params.read = set(named)
+    if not (keys or params.keys() - named):
+        return {}
+
+    class WatchedConfig(type(trial.algo)):  # type: ignore[misc]
+        def __getattribute__(self, name: str) -> Any:
+            keys.discard(name)
+            return super().__getattribute__(name)
+
+    algo = WatchedConfig.model_construct(**vars(trial.algo) | {"params": params})
+    if not _trains(trial.model_copy(update={"algo": algo, "device": "cpu"})):
+        keys.clear()  # it may have ended before it came to them
+    reasons = dict.fromkeys((f"algo.{key}" for key in keys), "")
+    for key in params.keys() - params.read:
+        near = difflib.get_close_matches(key, named - params.keys(), 1)
+        reasons[f"algo.params.{key}"] = f", though it names {near[0]}" if near else ""
+    return {key: f"as {trial.algo.agent} never reads it{more}" for key, more in reasons.items()}
+
+
+def _trains(trial: Config) -> bool:
+    """Whether it reaches an update and its end. Training itself reports any fault."""
+    with generators.kept(), contextlib.suppress(Exception):
+        with contextlib.closing(Trainer(trial, 0)) as trainer:
+            for _ in trainer.run():
+                pass
+        return trainer.has_begun_to_learn
+    return False

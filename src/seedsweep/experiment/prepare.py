@@ -55,7 +55,7 @@ def prepare(
     if training and settings.keep_checkpoint and (needs := budget_dependence(config)):
         raise UserError(
             "keep_checkpoint=true has no effect where a schedule depends on the budget, as a "
-            f"larger one could not continue the run. It needs {', '.join(needs)}."
+            f"larger one could not continue the run. It needs: {'; '.join(needs)}."
         )
     config = _changed(config, _smoke(config, evaluated.task) if config.smoke else {})
     config = _changed(config, _settled(config, world, evaluated, settings))
@@ -63,14 +63,22 @@ def prepare(
     tuned = variant.tuned | ({"a support that holds the returns": atoms} if atoms else {})
     suitability.check(config, world.task)
     files = sources(config)
-    if isinstance(config.algo, NeuralConfig) and config.algo.params:
-        from seedsweep.experiment.own_code import unread_params  # needs torch
-
-        idle |= unread_params(_changed(config, _smoke(config, evaluated.task)), files)
+    if training and getattr(config.algo, "agent", None):
+        idle |= _unread_keys(_changed(config, _smoke(config, evaluated.task)), files, variant)
     variant = variant.changed(
         env=name, config=config, tuned=tuned, sources=files, code=modules.digest(files)
     )
     return variant, world, idle
+
+
+def _unread_keys(trial: Config, files: list[str], variant: Variant) -> dict[str, str]:
+    from seedsweep.experiment.own_code import unread_keys  # needs torch
+
+    is_double = getattr(trial.algo, "double", False)  # as a preset may say, and not only the user
+    unread = unread_keys(trial, files, [*variant.given, *(["algo.double"] if is_double else [])])
+    if is_double and "algo.double" in unread and "algo.double" not in variant.given:
+        raise UserError(f"{variant.name} would not be Double: its agent never reads algo.double.")
+    return unread
 
 
 def _changed(config: Config, changes: dict[str, Any]) -> Config:

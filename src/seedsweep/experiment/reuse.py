@@ -23,7 +23,7 @@ def budget_dependence(config: Config) -> list[str]:
         "algo.final_lr_scale=1": isinstance(algo, LearnerConfig) and algo.final_lr_scale != 1,
         "algo.epsilon_steps": has_epsilon and _epsilon_stretches(algo),  # type: ignore[arg-type]
         "algo.prioritised=false": isinstance(algo, DqnConfig) and algo.prioritised,
-        "a built-in agent, as your own may read self.progress": getattr(algo, "agent", None),
+        "a built-in agent (yours may read self.progress)": getattr(algo, "agent", None),
     }
     return [need for need, is_unmet in needs.items() if is_unmet]
 

@@ -1,5 +1,7 @@
 """What a result depends on besides its config: the user's code, and what its environment does."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,18 @@ def packages(variant: Variant) -> set[str]:
     for file in variant.sources:
         names += () if modules.is_installed(file) else modules.imports(Path(file))
     return {name.partition(".")[0] for name in names} - {"seedsweep", *provenance.NUMERICAL}
+
+
+@contextlib.contextmanager
+def pointing_to_copy(root: Path, manifest: dict[str, Any]) -> Iterator[None]:
+    """If a saved run's modules are missing, say where its copy is. That is never run unasked."""
+    try:
+        yield
+    except UserError as error:
+        if not (manifest.get("own_code") and "Cannot import" in str(error)):
+            raise
+        hint = f"If you trust the folder's copy, set PYTHONPATH={root / manifest['own_code']}"
+        raise UserError(f"{error}\n{hint}") from error
 
 
 def is_edited(config: Config, code: str, format: int) -> bool:

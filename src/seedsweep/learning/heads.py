@@ -39,9 +39,9 @@ class Head:
 
 
 class Scalar(Head):
-    def __init__(self, config: DqnConfig) -> None:
-        super().__init__(config)
-        self._is_huber = config.loss == "huber"
+    @property
+    def _is_huber(self) -> bool:
+        return self._config.loss == "huber"
 
     def target(self, rewards: Tensor, discounts: Tensor, ahead: Tensor) -> Tensor:
         return losses.td_target(rewards, discounts, ahead)

@@ -7,7 +7,7 @@ MOST_NAMES = 32
 TAKEN = {
     *("env", "variant", "seed", "eval_at", "env_steps", "updates", "mean_return", "success_rate"),
     *("mean_length", "predicted_value", "discounted_return", "frames", "human_normalised"),
-    "training_return",
+    *("training_return", "loss", "states_met"),
 }
 
 

@@ -59,7 +59,7 @@ def comparison_table(results: Results) -> Table:
     ]
     note = (
         f"Against {baseline_name(results)}, by Welch's test. p has Holm's correction over these "
-        "rows; the 95% intervals do not. 'Cannot tell' does not mean equal. Seeds needed is about "
+        "rows; the 95% intervals do not. Cannot tell does not mean equal. Seeds needed is about "
         "how many of each would show a true difference of the observed size, four times in five."
     )
     return Table("Comparisons", headers, rows, [note])
@@ -84,7 +84,7 @@ def _search_caveats(entry: Entry, baseline: Entry) -> Iterator[str]:
         yield "only the baseline was searched"
     for whose, side in (("", entry), ("the baseline's ", baseline)):
         if keys := side.saved["at_edge"]:
-            yield f"{whose}{', '.join(keys)} at the edge of its range"
+            yield f"{whose}{', '.join(keys)} at the edge of the values tried"
 
 
 def efficiency_table(results: Results) -> Table:
@@ -105,7 +105,7 @@ def efficiency_table(results: Results) -> Table:
     headers = ["env", "variant", "area under curve", "ever solved", "median steps to solve"]
     note = (
         "Area is the mean return over the budget. Steps run to the first evaluation that solves "
-        "the task; the median counts the seeds that never did, and is 'never' unless most did."
+        "the task; the median counts the seeds that never did, so it needs most to have."
     )
     return Table("Sample efficiency", headers, rows, [note]).mark_best(2, areas)
 

@@ -128,6 +128,10 @@ def sensitivity(results: Results) -> Rows:
         own, possible = own.dropna(subset=column), results.by_env[env][0].possible("mean_return")
         keys = [key for key in own if key not in SEARCH_COLUMNS and own[key].nunique() > 1]
         title = f"{env}, on validation seeds" if stage == "search" else env
+        for _, settings in own.groupby("variant"):
+            varied = settings[keys].dropna(axis=1, how="all")
+            if len(varied.drop_duplicates()) < varied.nunique().prod():  # it is no whole grid
+                title = f"{env}; the other keys differ between points"
         draw = partial(_against_key, own, column, look, possible, title)
         yield from in_rows([Panel(f"{env}-{stage}-{key}", partial(draw, key)) for key in keys])
 

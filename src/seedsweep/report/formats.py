@@ -35,6 +35,10 @@ _LATEX |= _AS_LATIN | {
     "ϕ": r"$\phi$",
     "×": r"$\times$",
 }
+FITTED = (
+    r"\ifdefined\resizebox\ifdim\wd0>\linewidth"
+    r"\setbox0=\hbox{\resizebox{\linewidth}{!}{\copy0}}\fi\fi\box0\endgroup"
+)
 
 
 @dataclass
@@ -74,9 +78,16 @@ class Table:
             cells[row][column] = rf"\textbf{{\boldmath {cells[row][column]}}}"
         head, *rows = (" & ".join(row) + r" \\" for row in (map(latex, self.headers), *cells))
         columns = "l" * self.labels + "r" * (len(self.headers) - self.labels)
-        opening = [r"% Needs \usepackage{booktabs}.", rf"\begin{{tabular}}{{{columns}}}"]
-        body = [r"\toprule", head, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
-        notes = [rf"\par{{\footnotesize {latex(note)}}}" for note in self.notes]
+        needs = r"% Needs \usepackage{booktabs}. With graphicx too, it shrinks to fit the line."
+        opening = [
+            needs,
+            r"\par\noindent\begingroup\setbox0=\hbox{%",
+            rf"\begin{{tabular}}{{{columns}}}",
+        ]
+        body = [r"\toprule", head, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}}%", FITTED]
+        notes = [
+            rf"\par\noindent{{\footnotesize\raggedright {latex(note)}\par}}" for note in self.notes
+        ]
         return "\n".join([*opening, *body, *notes, ""])
 
 

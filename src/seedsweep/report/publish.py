@@ -119,7 +119,7 @@ def _write_figures(
 ) -> dict[str, bytes]:
     """Return each sheet's picture, by its title."""
     images, singles = dict[str, bytes](), []
-    note = f"{results.missing_seeds} seeds not in the means" if results.missing_seeds else ""
+    note = f"Seeds not in the means: {results.missing_seeds}" if results.missing_seeds else ""
     for (name, title), rows in sheets.items():
         kinds = ("png", "pdf") if name in ("curves", "profiles") else ("png",)
         files = plots.render(partial(plots.sheet, rows, note), *kinds) if rows else []

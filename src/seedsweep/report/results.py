@@ -69,9 +69,16 @@ class Entry:
             "protocol": [protocol[key] for key in ("policy", "epsilon", "starts", "max_steps")],
         }
 
+    @property
+    def _is_judged_as_trained(self) -> bool:
+        return not (self.changes or self.config["eval"]["max_steps"])
+
     def possible(self, column: str) -> tuple[float, float]:
         """The range that a column's values cannot leave."""
         known = {"success_rate": (0, 1), "mean_length": (1, math.inf)} | self.saved["possible"]
+        column = (
+            "mean_return" if column == "training_return" and self._is_judged_as_trained else column
+        )
         if column == "discounted_return" and "reward" in known:
             algo, steps = self.config["algo"], known["mean_length"][1]
             gamma, rewards = algo.get("gamma", 1), known["reward"]
@@ -300,4 +307,5 @@ def combined(parts: list[Results]) -> Results:
         for label, part in zip(labels, parts, strict=True)
         for entry in part.entries
     ]
-    return Results({part.path: part.manifest for part in parts}, entries, None)
+    baseline = parts[0].baseline and f"{labels[0]}: {parts[0].baseline}"
+    return Results({part.path: part.manifest for part in parts}, entries, baseline)

@@ -121,13 +121,13 @@ def warnings(results: Results) -> Iterator[str]:
             clipped = f"up to {share:.0%} of a seed's last targets lay outside {support}"
             yield f"{entry.name} in {entry.env}: {clipped}, and were clipped. Widen it."
         if keys := ", ".join(entry.saved["at_edge"]):
-            yield f"{entry.name} in {entry.env}: the winning {keys} is at the edge of its range."
+            yield f"{entry.name} in {entry.env}: its {keys} won at the edge of those tried."
         for note in dict.fromkeys(n for result in entry.seeds.values() for n in result.notes):
             yield f"{entry.name} in {entry.env}: {note}."
         if restarted := sum(result.restarted_episodes for result in entry.seeds.values()):
             yield f"{entry.name} in {entry.env}: {restarted} episodes began anew on resuming."
     for env, group in results.by_env.items():
-        if len({entry.budget for entry in group}) > 1:
+        if len({entry.budget for entry in group if not entry.config["smoke"]}) > 1:
             yield f"Budgets differ in {env}. Give steps= to compare the variants on equal terms."
     if envs := unscaled(results):
         yield (
@@ -161,5 +161,13 @@ def _legend(results: Results) -> Iterator[str]:
         ):
             names = ", ".join(entry.name for entry in entries if entry.changes == change)
             yield f"Evaluated with {change} in {env}: {names}."
+    starts = [entry.config["algo"].get("init_from") for entry in results.entries]
+    for start in dict.fromkeys(filter(None, starts)):
+        names = ", ".join(
+            dict.fromkeys(
+                e.name for e, s in zip(results.entries, starts, strict=True) if s == start
+            )
+        )
+        yield f"{names} began from the policies in {start}, whose steps are not counted."
     if "human_normalised" in results.summary:
         yield "Human and random Atari scores: Wang et al. 2016 and Mnih et al. 2015, no-op starts."

@@ -8,7 +8,7 @@ import os
 import site
 import sys
 import sysconfig
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +35,7 @@ class Watcher:
             writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
             (self._written if writes else self._read).add(os.fsdecode(arguments[0]))
 
-    def hashes(self) -> dict[str, str]:
+    def hashes(self, besides: Collection[str]) -> dict[str, str]:
         """What the code wrote itself, such as a log or a cache, is no input."""
         files = {
             name: getattr(m, "__dict__", {}).get("__file__")
@@ -45,7 +45,11 @@ class Watcher:
         for name in (self._read | imported) - self._hashes.keys():
             is_input = self._is_input(Path(name).absolute())
             self._hashes[name] = _hash(name, name in files.values()) if is_input else None
-        kept = {name: found for name, found in self._hashes.items() if name not in self._written}
+        kept = {
+            name: found
+            for name, found in self._hashes.items()
+            if name not in self._written and name not in besides
+        }
         return {_portable(name): found for name, found in sorted(kept.items()) if found}
 
     def _is_input(self, path: Path) -> bool:

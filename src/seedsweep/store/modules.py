@@ -29,8 +29,15 @@ def source_files(modules: Iterable[str], whole_packages: bool = False) -> list[s
             if is_installed(path) and name not in named:
                 break
             is_whole = path.name == "__init__.py" and (whole_packages or is_installed(path))
-            for file in set(path.parent.rglob("*") if is_whole else [path]) - files:
-                if file.suffix in (".py", ".so", ".pyd"):
+            # A package's compiled files count even so, as no import need name them.
+            for file in (
+                set(path.parent.rglob("*") if path.name == "__init__.py" else [path]) - files
+            ):
+                if (
+                    file == path
+                    or file.suffix in (".so", ".pyd")
+                    or (is_whole and file.suffix == ".py")
+                ):
                     files.add(file)
                     waiting += () if is_installed(file) else imports(file) - seen
                     seen.update(waiting)

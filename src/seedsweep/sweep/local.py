@@ -2,12 +2,14 @@
 
 import re
 import signal
+import sysconfig
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent import futures
 from typing import Any
 
 from seedsweep.errors import UserError
+from seedsweep.store import modules, provenance
 from seedsweep.store.work import WorkFolder
 from seedsweep.sweep.jobs import Job
 from seedsweep.sweep.processes import new_worker
@@ -79,4 +81,8 @@ def _cause(error: BaseException) -> str:
         codes = re.search(r"\{(.*?)\}", str(error))
         return f"its process died ({codes[1]})" if codes else "its process died"
     places = re.findall(r'File "(.*?)", line (\d+)', str(error.__cause__))
+    # The user's own line, if there is one, says more than the library's that it called.
+    libraries = (str(provenance.PACKAGE), sysconfig.get_path("stdlib"), "<")
+    own = [p for p in places if not (p[0].startswith(libraries) or modules.is_installed(p[0]))]
+    places = own or places
     return f"{type(error).__name__}: {error}" + (" ({}:{})".format(*places[-1]) if places else "")

@@ -119,7 +119,7 @@ class Recorder:
         result.seconds, self._counted_until = result.seconds + now - self._counted_until, now
         result.code, result.eager = provenance.code(), self.trainer.agent.setup.why_eager()
         if self.job.variant.runs_other_code:
-            result.inputs |= inputs.watcher().hashes()
+            result.inputs |= inputs.watcher().hashes(besides=self.job.variant.sources)
 
     def _log_to_tensorboard(self, row: dict[str, Any]) -> None:
         from torch.utils.tensorboard import SummaryWriter
