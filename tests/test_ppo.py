@@ -86,6 +86,15 @@ def test_gae_equals_the_obvious_loop():
     np.testing.assert_allclose(rollout.advantages, expected[:, :40].ravel(), atol=1e-5)
 
 
+@pytest.mark.parametrize("algo", ["ppo", RECURRENT])
+def test_the_shortcut_for_pictures_gives_the_same_td_errors(algo):
+    agent = train(f"{probe('Film')} {brisk(algo)} steps=32 device=cpu").trainer.agent
+    [(rollout, _)] = agent.buffer._batches.values()
+    values, ahead = map(agent.values, (rollout.observations, rollout.next_observations))
+    expected = rollout.rewards + rollout.discounts * ahead - values
+    torch.testing.assert_close(agent.td_errors(rollout, values), expected)
+
+
 def test_lambda_returns_equal_the_obvious_loop():
     rollout, rewards, _, ahead, ends = played("pqn algo.q_lambda=0.7")
     expected = rewards + 0.9 * ahead

@@ -70,11 +70,10 @@ class PolicyGradient(Agent):
 
     def td_errors(self, batch: Batch, values: Tensor) -> Tensor:
         """δ = r + γ V(s') - V(s), given V(s)."""
-        is_plain_picture = self.task.picture and not (self.task.flat_inputs or self.task.memory)
-        if is_plain_picture and self.setup.eager and values.is_cpu:
+        if self.task.picture and self.setup.eager and values.is_cpu:
             # Passes are dear here, and most rows follow another.
             next_values, ends = values.roll(-1), ~batch.continues
-            next_values[ends] = self.values(batch.next_observations[ends])
+            next_values[ends] = self.values(batch.some_next_observations(ends))
         else:
             next_values = self.values(batch.next_observations)
         return losses.td_target(batch.rewards, batch.discounts, next_values) - values

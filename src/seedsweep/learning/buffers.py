@@ -104,8 +104,12 @@ class Batch:
             "valid": lambda: numbers[:, CONTINUES] > PADDING,
             **{name: lambda column=column: column.clone() for name, column in self._extras.items()},
         }
-        self._device = setup.device
+        self._device, self._encode, self._ahead = setup.device, setup.encode, ahead
         self._read: dict[tuple[str, Any], Tensor] = {}
+
+    def some_next_observations(self, chosen: Tensor) -> Tensor:
+        """For a mask of rows. It spares turning the other rows' pictures into floats."""
+        return self._encode(self._ahead[chosen])
 
     def store(self, **extras: Tensor) -> None:
         for name, values in extras.items():
