@@ -34,7 +34,7 @@ FURTHER = [
     *(("pendulum", algo) for algo in ("ppo", "sac", "td3 algo.noise_correlation=0.5")),
 ]
 CSV_FILES = ["episodes.csv", "evaluations.csv", "summary.csv"]
-COMMAND = [sys.executable, "-m", "seedsweep"]
+COMMAND = [sys.executable, str(Path(__file__).with_name("without_figures.py"))]
 
 
 def planned(overrides, **options):
@@ -130,9 +130,10 @@ def sweep(overrides, figures=False, **options):
         return seedsweep.run(*shlex.split(overrides), **options)
 
 
-def command(arguments, status=0, **options):
+def command(arguments, status=0, figures=False, **options):
+    program = [sys.executable, "-m", "seedsweep"] if figures else COMMAND
     done = subprocess.run(
-        COMMAND + shlex.split(arguments), capture_output=True, text=True, timeout=280, **options
+        program + shlex.split(arguments), capture_output=True, text=True, timeout=280, **options
     )
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr

@@ -13,8 +13,10 @@ import scipy.stats
 from helpers import sweep, write
 from matplotlib.figure import Figure
 
+import seedsweep
 from seedsweep.report import analysis, curves, plots, statistics
 from seedsweep.report.formats import Table, column_decimals, latex
+from seedsweep.report.results import combined
 
 TUNED = """seeds: 3
 search: {seeds: 2}
@@ -58,6 +60,12 @@ def test_more_seeds_from_the_saved_config_keep_the_search(tuned):
     assert Path("run/experiment.yaml").read_text("utf-8") == TUNED
     more = sweep("experiment=run/config.yaml out=run seeds=4")
     assert more.search.groupby("stage").size().to_dict() == {"search": 6 * 2, "grid": 2 * 4}
+
+
+def test_two_folders_grids_are_never_pooled(tuned):
+    shutil.copytree(tuned.path, "copy")
+    both = combined([tuned, seedsweep.load("copy")]).search
+    assert both.groupby("variant").size().to_dict() == {"run: swept": 6, "copy: swept": 6}
 
 
 def test_each_figure_is_a_pdf_of_a_columns_width(tuned):

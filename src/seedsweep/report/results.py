@@ -219,10 +219,11 @@ class Results:
     def search(self) -> pd.DataFrame:
         """A row for each seed of each setting of a search, a grid or a multirun."""
         rows = []
-        for tried in self.manifest.get("search", {}).get("candidates", ()):
-            seeds = itertools.count(self.manifest["search"]["first_seed"])
+        search = self.manifest.get("search", {}) if len(self.manifests) == 1 else {}
+        for tried in search.get("candidates", ()):
+            seeds = itertools.count(search["first_seed"])
             # Format 1 kept only the score that the search went by.
-            metric = {"final": "mean_return", "area": "area"}[self.manifest["search"]["metric"]]
+            metric = {"final": "mean_return", "area": "area"}[search["metric"]]
             scores = tried.get("measures") or [{metric: score} for score in tried["scores"]]
             labels = {"env": tried["env"], "variant": tried["variant"], "stage": "search"}
             rows += [labels | tried["settings"] | {"seed": next(seeds)} | own for own in scores]
@@ -303,7 +304,11 @@ def combined(parts: list[Results]) -> Results:
     names = [part.path.resolve().name for part in parts]
     labels = names if len(set(names)) == len(names) else [str(part.path) for part in parts]
     entries = [
-        replace(entry, name=f"{label}: {entry.name}")
+        replace(
+            entry,
+            name=f"{label}: {entry.name}",
+            saved=entry.saved | {"family": f"{label}: {entry.saved.get('family')}"},
+        )
         for label, part in zip(labels, parts, strict=True)
         for entry in part.entries
     ]

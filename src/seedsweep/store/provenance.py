@@ -67,8 +67,10 @@ def git_commit() -> str | None:
     return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
 
 
+_owners = functools.cache(importlib.metadata.packages_distributions)
+
+
 def versions_of(modules: Collection[str]) -> dict[str, str]:
     """Of the installed packages that hold any of these top-level modules."""
-    owners = importlib.metadata.packages_distributions() if modules else {}
-    names = sorted({name for module in modules for name in owners.get(module, ())})
+    names = sorted({name for module in modules for name in _owners().get(module, ())})
     return {name: importlib.metadata.version(name) for name in names}

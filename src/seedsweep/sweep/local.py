@@ -6,6 +6,7 @@ import sysconfig
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent import futures
+from dataclasses import dataclass, field
 from typing import Any
 
 from seedsweep.errors import UserError
@@ -23,6 +24,27 @@ def _run(job: Job) -> bool:
     return run_job(job)
 
 
+@dataclass
+class Slot:
+    """The place of one worker, which is started when it is first needed."""
+
+    gpu: str | None
+    pool: Any = None
+    sources: list[str] = field(default_factory=list)  # the user's files that it has run
+
+    def submit(self, job: Job, context: Any) -> futures.Future[bool]:
+        if job.variant.runs_other_code and self.sources not in ([], job.variant.sources):
+            self.end(kill=True)  # or another variant's modules would count among this one's inputs
+        self.pool = self.pool or new_worker(context, self.gpu)
+        self.sources = self.sources or job.variant.sources
+        return self.pool.submit(_run, job)  # type: ignore[no-any-return]
+
+    def end(self, kill: bool) -> None:
+        if self.pool:
+            self.pool.shutdown(kill_workers=kill)
+        self.pool, self.sources = None, []
+
+
 def run_local(
     jobs: list[Job],
     gpus: Sequence[str | None],
@@ -31,49 +53,35 @@ def run_local(
     on_poll: Callable[[], None],
 ) -> None:
     """There is a worker for each entry of `gpus`, which names the one that it may see."""
-    work, waiting, unused = WorkFolder(jobs[0].root), deque(jobs), deque(gpus)
-    held: dict[Any, str | None] = {}  # by worker
-    imported: dict[Any, list[str]] = {}  # the user's files that each has run
-    idle: list[Any] = []
-    running: dict[futures.Future[bool], tuple[Job, Any]] = {}
+    work, waiting, idle = WorkFolder(jobs[0].root), deque(jobs), [Slot(gpu) for gpu in gpus[::-1]]
+    running: dict[futures.Future[bool], tuple[Job, Slot]] = {}
     try:
         while running or (waiting and not signals):
-            while waiting and (idle or unused) and not signals:
-                if not idle:
-                    idle.append(new_worker(context, unused[0]))
-                    held[idle[0]] = unused.popleft()
-                pool, variant = idle.pop(), waiting[0].variant
-                if (
-                    variant.runs_other_code
-                    and (imported.get(pool) or variant.sources) != variant.sources
-                ):
-                    # Or another variant's modules would count among this one's inputs.
-                    pool.shutdown(kill_workers=True)
-                    unused.append(held.pop(pool))
-                    continue
-                job, imported[pool] = waiting.popleft(), imported.get(pool) or variant.sources
-                running[pool.submit(_run, job)] = job, pool
+            while waiting and idle and not signals:
+                job, slot = waiting.popleft(), idle.pop()
+                running[slot.submit(job, context)] = job, slot
             on_poll()
             if signals:
                 work.ask_to_stop()
             if len(signals) > 1:
                 return  # a second signal does not wait for the checkpoints
             for future in futures.wait(running, POLL_SECONDS, futures.FIRST_COMPLETED).done:
-                job, pool = running.pop(future)
+                job, slot = running.pop(future)
+                idle.append(slot)
                 if (error := future.exception()) is None:
-                    idle.append(pool)
                     if not future.result() and not signals:
                         signals.append(signal.SIGTERM)  # sent to a worker alone
                     continue
-                pool.shutdown(kill_workers=True)
-                unused.append(held.pop(pool))
+                slot.end(kill=True)
                 if isinstance(error, UserError | OSError):
                     raise error
                 if not signals:
                     job.fail(_cause(error))
     finally:
-        for pool in [*idle, *(pool for _, pool in running.values())]:
-            pool.shutdown(kill_workers=pool not in idle)
+        for slot in idle:
+            slot.end(kill=False)
+        for _, slot in running.values():
+            slot.end(kill=True)
 
 
 def _cause(error: BaseException) -> str:
