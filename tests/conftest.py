@@ -21,3 +21,8 @@ def quick_collections():
 @pytest.fixture(autouse=True)
 def empty_working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+def pytest_collection_modifyitems(items):
+    """The longest test goes first, so that the others run beside it."""
+    items.sort(key=lambda item: item.path.name != "test_slurm.py")
