@@ -54,7 +54,16 @@ def rmsprop(
 
 
 STEPS: dict[str, Callable[..., Any]] = {"adam": adam, "rmsprop": rmsprop}
+# Parts of LayerNorm, each in one pass over memory. They take tensors too.
+FUSED: dict[str, Callable[..., Any]] = {
+    "squared_gap": lambda x, mean: (x - mean) * (x - mean),
+    "scaled_gap": lambda x, mean, scale: (x - mean) * scale,
+    "norm_backward": lambda g, weight, y, mean, slope, scale: (
+        (g * weight - mean - y * slope) * scale
+    ),
+}
 FORMULAS: dict[str, Callable[..., Vector]] = {
+    **FUSED,
     "copy": lambda x: x,
     "add": lambda a, b: a + b,
     "sub": lambda a, b: a - b,

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from seedsweep.tracing.formulas import STEPS
+from seedsweep.tracing.formulas import FUSED, STEPS
 from seedsweep.tracing.rules import arithmetic, indexing, layers, random
 
 aten, ours = torch.ops.aten, torch.ops.seedsweep
@@ -35,6 +35,9 @@ for _name, _formula in STEPS.items():
     _inputs = ", ".join(f"Tensor x{at}" for at in range(3, _formula.__code__.co_argcount))
     _schema = f"{_name}(Tensor(a!) weight, Tensor(b!) mean, Tensor(c!) square, {_inputs}) -> ()"
     _define(_schema, functools.partial(_step, _formula))
+for _name, _formula in FUSED.items():
+    _inputs = ", ".join(f"Tensor x{at}" for at in range(_formula.__code__.co_argcount))
+    _define(f"{_name}({_inputs}) -> Tensor", _formula)
 adam_step, rmsprop_step, sum_of_squares = ours.adam, ours.rmsprop, ours.squares
 
 

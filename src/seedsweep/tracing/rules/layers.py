@@ -8,6 +8,8 @@ from torch import Tensor, where
 
 from seedsweep.tracing.rules.indexing import flip, pad
 
+ours = torch.ops.seedsweep
+
 
 def _patches(x: Tensor, kernel: Any, stride: list[int], padding: list[int]) -> Tensor:
     """[channels, kernel height, kernel width, height, width, batch]."""
@@ -65,8 +67,8 @@ def _logsumexp(x: Tensor, dims: list[int], keepdim: bool = False) -> Tensor:
 def _layer_norm(x: Tensor, shape: list[int], weight: Any, bias: Any, eps: float) -> Any:
     dims = list(range(-len(shape), 0))
     mean = x.mean(dims, True)
-    scale = ((x - mean).square().mean(dims, True) + eps).rsqrt()
-    y = (x - mean) * scale
+    scale = (ours.squared_gap(x, mean).mean(dims, True) + eps).rsqrt()
+    y = ours.scaled_gap(x, mean, scale)
     if weight is not None:
         y = y * weight if bias is None else bias.addcmul(y, weight)
     return y, mean, scale
@@ -75,9 +77,16 @@ def _layer_norm(x: Tensor, shape: list[int], weight: Any, bias: Any, eps: float)
 def _layer_norm_backward(
     gradient: Tensor, x: Tensor, shape: list[int], mean: Tensor, scale: Tensor, weight: Any, *_: Any
 ) -> Any:
-    dims, y = list(range(-len(shape), 0)), (x - mean) * scale
-    inner = gradient if weight is None else gradient * weight
-    below = (inner - inner.mean(dims, True)).addcmul(y, -(inner * y).mean(dims, True)) * scale
+    dims, y = list(range(-len(shape), 0)), ours.scaled_gap(x, mean, scale)
+    weight = x.new_ones(shape) if weight is None else weight
+
+    def weighted_mean(z: Tensor) -> Tensor:
+        if z.ndim == 2 and len(shape) == 1:  # a product spares a pass
+            return z.mm(weight[:, None]) / shape[0]
+        return (z * weight).mean(dims, True)  # type: ignore[no-any-return]
+
+    means = weighted_mean(gradient), weighted_mean(gradient * y)
+    below = ours.norm_backward(gradient, weight, y, *means, scale)
     return below, (gradient * y).sum_to_size(shape), gradient.sum_to_size(shape)
 
 
