@@ -12,13 +12,12 @@ run: .venv/.run
 table: .venv/.run
 	$(BIN)/seedsweep run experiment="$(EXP)" reference=check $(ARGS)
 
-# Three processes suit even two cores, as some tests mostly wait.
 test: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --numprocesses=3 --dist=worksteal
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
 bench: .venv/.run .venv-peers/.installed
 	$(BIN)/python benchmarks/run.py --peers .venv-peers/bin/python $(ARGS)

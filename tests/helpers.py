@@ -19,7 +19,7 @@ from seedsweep.envs.fingerprint import fingerprint
 from seedsweep.experiment import sources
 from seedsweep.experiment.plan import make_plan
 from seedsweep.report import plots
-from seedsweep.store import inputs, snapshots
+from seedsweep.store import inputs, provenance, snapshots
 from seedsweep.sweep import local, worker
 from seedsweep.training.trainer import Episodes, Trainer
 
@@ -115,6 +115,7 @@ def in_this_process(figures=False):
     for seen in (inputs.watcher()._read, inputs.watcher()._written, inputs.watcher()._hashes):
         seen.clear()  # as in a new worker
     inputs.watcher()._earlier_modules = set(sys.modules)
+    inputs.watcher().ignored = {provenance.PACKAGE}
     gc.freeze()  # or each seed's collection walks what every earlier test has left
     with (
         mock.patch.object(local, "run_local", _in_this_process),

@@ -53,8 +53,9 @@ class Watcher:
         return {_portable(name): found for name, found in sorted(kept.items()) if found}
 
     def _is_input(self, path: Path) -> bool:
-        ours = any(map(path.is_relative_to, self.ignored))
-        return not (ours or path.suffix == ".pyc" or _is_versioned(path))
+        if path.suffix == ".pyc":
+            return False
+        return not (any(map(path.is_relative_to, self.ignored)) or _is_versioned(path))
 
 
 watcher = functools.cache(Watcher)

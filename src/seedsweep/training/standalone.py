@@ -46,9 +46,8 @@ class Standalone(nn.Module):
     ) -> Any:
         inputs: Any = observations.clone() if self._task.picture else self._scaled(observations)
         inputs.features = None if features is None else self._scaled(features)
-        inputs.memory = (
-            inputs.new_zeros(len(inputs), self._task.memory) if memory is None else memory
-        )
+        blank = inputs.new_zeros(inputs.shape[0], self._task.memory)
+        inputs.memory = blank if memory is None else memory
         outputs = self.layers(inputs)
         result = self._head.q_values(outputs) if self._head else outputs[:, : self._task.actions]
         if self._task.is_continuous:
