@@ -40,11 +40,6 @@ def max_bootstrap(target_q: Tensor) -> Tensor:
     return target_q.amax(-1)
 
 
-def double_bootstrap(online_q: Tensor, target_q: Tensor) -> Tensor:
-    """Q_target(s', argmax_a Q_online(s', a)) (van Hasselt et al. 2016)."""
-    return chosen(target_q, online_q.max(-1).indices)
-
-
 def td_target(rewards: Tensor, discounts: Tensor, next_values: Tensor) -> Tensor:
     """r + γ V(s'), where the discount is 0 after a terminal step."""
     _same_shape(rewards, discounts, next_values)
@@ -60,12 +55,6 @@ def huber(predictions: Tensor, targets: Tensor) -> Tensor:
 def squared_error(predictions: Tensor, targets: Tensor) -> Tensor:
     _same_shape(predictions, targets)
     return functional.mse_loss(predictions, targets, reduction="none")
-
-
-def policy_gradient(log_policy: Tensor, actions: Tensor, advantages: Tensor) -> Tensor:
-    """-A log π(a|s), with the advantage held constant (Williams 1992)."""
-    _same_shape(actions, advantages)
-    return chosen(log_policy, actions) * -advantages.detach()
 
 
 def entropy(log_policy: Tensor) -> Tensor:
