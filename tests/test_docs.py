@@ -1,4 +1,4 @@
-"""The examples in the pages on your own code run as written."""
+"""The manual's examples run as written, and its links lead somewhere."""
 
 import re
 import runpy
@@ -10,11 +10,12 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from helpers import ROOT, config_of, in_this_process, sweep, trainer_of, write
+from helpers import ROOT, config_of, in_this_process, planned, sweep, trainer_of, write
 
 PAGE = "".join(
     (ROOT / f"docs/{name}.md").read_text("utf-8") for name in ("environments", "extending")
 )
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 COMMANDS = re.findall(r"^seedsweep run (.*)", PAGE, re.MULTILINE)
 
 
@@ -48,10 +49,23 @@ def test_a_compiled_environment_is_a_gymnasium_one_too():
     assert trainer_of("env=gym env.id=beacon:Beacon-v0").loop.python_envs.copies == []
 
 
+def saved_experiment(page):
+    """Save the page's experiment file, and return the key that runs it."""
+    text = (ROOT / f"docs/{page}.md").read_text("utf-8")
+    content, name = re.search(r"```yaml\n(# (\w+\.yaml)\n.*?)```", text, re.DOTALL).groups()
+    write(name, content)
+    return f"experiment={name}"
+
+
+@pytest.mark.parametrize(
+    ("page", "variants"), [("first-ablation", 2), ("paper", 8), ("configuration", 6)]
+)
+def test_an_experiment_has_the_variants_that_its_page_says(page, variants):
+    assert len(planned(saved_experiment(page)).experiment.variants) == variants
+
+
 def test_the_zoos_block_is_a_valid_experiment():
-    page = (ROOT / "docs/from-sb3.md").read_text("utf-8")
-    write("zoo.yaml", re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
-    algo = config_of("experiment=zoo.yaml").algo
+    algo = config_of(saved_experiment("from-sb3")).algo
     assert (algo.first_update, algo.gradient_steps, algo.gamma) == (1024, 128, 0.99)
     assert (algo.scale_inputs, algo.max_grad_norm, algo.random_steps) == (False, 10, 1000)
 
@@ -64,3 +78,21 @@ def test_the_exported_network_gives_the_policys_q_values():
         policy = runpy.run_path("inside.py")["policy"]
     [q] = ReferenceEvaluator("policy.onnx").run(None, {"x": np.eye(7, dtype=np.float32)[4:5]})
     assert q[0] == pytest.approx(policy.q_values(4), abs=1e-6)
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for page in PAGES:
+        for link in re.findall(r'(?:\]\(|src=")(?!https?:)([^)"]+)', prose(page)):
+            path, _, anchor = link.partition("#")
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name}: {link}"
+            assert not anchor or anchor in anchors(target), f"{page.name}: {link}"
