@@ -8,6 +8,7 @@ import yaml
 from helpers import ROOT, command, config_of, planned, probe, sweep, write
 
 from seedsweep.compose.request import load
+from seedsweep.compose.saved import load_for_evaluation
 from seedsweep.errors import UserError
 
 EXPERIMENT = """\
@@ -54,6 +55,9 @@ def runs(*overrides):
         ("algo.lr=nan", "finite"),
         ("algo.gamma=1.1", "less than or equal to 1"),
         ("algo.hidden=[64,0]", "greater than or equal to 1"),
+        ("algo.support=[1]", r"algo.support=\[1] has too few items"),
+        ("algo.kind=dqq", "algo.kind=dqq should be one of"),
+        ("'out=a${b}'", r"not found. For a plain \${, write \\\${"),
         ("algo.loss=l1", "'huber' or 'mse'"),
         ("seeds=[1,2,1]", "1 more than once"),
         ("seeds=1e9", "less than or equal to 100000"),
@@ -168,6 +172,11 @@ def test_a_file_as_people_save_it_gives_the_same_run(saved):
         ("    algo.lr", "  algo.lr", "algo.lr is a setting. Indent"),
         ("    algo.lr", "algo.lr", "algo.lr is not a key"),
         ("algo.lr", "algo", "line 9.*duplicate key algo"),
+        ("plain: {}", "0.5: {}\n  0.5: {algo: a2c}", "line 7.*duplicate key 0.5"),
+        ("plain: {}", "plain: {algo.lr: 1, algo: {lr: 2}}", "algo.lr is set twice"),
+        ("plain: {}", "plain: &self {algo: *self}", "line 6.*recursive"),
+        ("seeds: 3", "Base: {algo: {}}", "Did you mean base"),
+        ("seeds: 3", "resolved: [{}]", "should list variants"),
         ("algo.lr", "algo.lrr", "variant naïve: algo.lrr is not a key"),
         ("algo.lr: 1e-4", "algo.gamma: 0.5,0.9", r"grid: \{algo.gamma: \[0.5,0.9]}"),
         ("algo.lr: 1e-4", "gamma: 0.5,0.9", r"grid: \{algo.gamma: \[0.5,0.9]}"),
@@ -185,6 +194,47 @@ def test_a_slip_in_an_experiment_is_named(old, new, message):
     write("slip.yaml", EXPERIMENT.replace(old, new))
     with pytest.raises(UserError, match=message):
         planned("experiment=slip.yaml")
+
+
+def test_a_question_and_a_name_stay_text():
+    text = EXPERIMENT.replace("Does it", r"Does ${\gamma}$").replace("plain", "${plain}")
+    write("text.yaml", text)
+    experiment = load(["experiment=text"])
+    assert experiment.question == r"Does ${\gamma}$ matter?"
+    assert experiment.variants[0].name == "${plain}"
+
+
+def test_values_are_interpolated_after_all_layers():
+    experiment = load(["algo.epsilon_end=${algo.gamma}", "out=${algo.name}/${now:%Y}"])
+    assert experiment.variants[0].config.algo.epsilon_end == 0.95
+    assert re.fullmatch(r"dqn/\d{4}", experiment.settings.out)
+
+
+def searched(variants, key):
+    """The values that a random search tries for a key, by variant."""
+    write("search.yaml", yaml.safe_dump({"search": {"samples": 8}, "variants": variants}))
+    values = {name: [] for name in variants}
+    for candidate in load(["experiment=search"]).variants:
+        values[candidate.candidate_of].append(candidate.searched[key])
+    return values
+
+
+def test_variants_that_share_a_range_try_the_same_values():
+    rate = {"algo.lr": {"log_uniform": [1e-4, 1e-2]}}
+    variants = {
+        "alone": {"search": rate},
+        "reversed": {"search": {"algo.lr": {"log_uniform": [1e-2, 1e-4]}}},
+        "among others": {"search": rate | {"algo.gamma": [0.9, 0.99], "algo.n_step": [1, 3]}},
+    }
+    rates = searched(variants, "algo.lr")
+    assert rates["alone"] == rates["reversed"] == rates["among others"]
+    assert len(set(rates["alone"])) == 8
+
+
+def test_rounding_keeps_a_draw_within_its_range():
+    space = {"algo.gamma": {"uniform": [0.9991, 0.9999]}, "algo.lr": {"uniform": [0.1, 0.2]}}
+    gammas = searched({"dqn": {"search": space}}, "algo.gamma")["dqn"]
+    assert all(0.9991 <= gamma <= 0.9999 for gamma in gammas)
 
 
 def test_grids_environments_and_the_command_line():
@@ -252,15 +302,16 @@ def test_a_multirun_names_what_it_varied():
     ]
 
 
-@pytest.mark.parametrize(
-    "overrides", ["algo=a2c", "algo=a2c,random", f"{probe('Match')} smoke=true"]
-)
+@pytest.mark.parametrize("overrides", ["algo=a2c,random", f"{probe('Match')} smoke=true"])
 def test_the_saved_config_runs_again(overrides):
-    results = sweep(f"{overrides} episodes=5 seeds=[2] out=run", multirun=True)
+    name = r"""'env.name="\${a}"'"""  # whose ${ is plain text, and must remain so
+    results = sweep(f"{overrides} {name} episodes=5 seeds=[2] out=run", multirun=True)
     keys = [entry.config for entry in results.entries]
     for again in (planned("experiment=run/config.yaml"), planned("", config_dir=Path("run"))):
         assert [v.config.model_dump(mode="json") for v in again.experiment.variants] == keys
         assert again.experiment.settings.seed_list == [2]
+    evaluated, _ = load_for_evaluation(Path("run"), [])
+    assert evaluated.variants[0].config.env.name == "${a}"
 
 
 def test_help_and_mistakes_do_not_import_torch():

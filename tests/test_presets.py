@@ -6,8 +6,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-import yaml
-from helpers import ROOT, command, config_of, planned, sweep, write
+from helpers import ROOT, config_of, planned, sweep, write
 
 from seedsweep.errors import UserError
 
@@ -42,9 +41,42 @@ def test_tuned_values_follow_inheritance_and_the_childs_own_keys_win():
     assert own("env=atari algo=grandchild").algo.epsilon_steps is None
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_preset_as_people_save_it_gives_the_same_run(encoding):
+    Path("mine/algo/shared").mkdir(parents=True)
+    for name, text in {
+        "quick.yml": "defaults: [dqn, shared/wide, _self_]\r\noptimizer: RMSProp\r\n",
+        "shared/wide.yaml": "# @package algo\r\nnum_envs: 1e1\r\n",
+    }.items():
+        Path("mine/algo", name).write_bytes(text.encode(encoding))
+    algo = own("algo=quick").algo
+    assert (algo.name, algo.optimiser, algo.num_envs) == ("quick", "rmsprop", 10)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("algo/dqn", "defaults: [dqn, _self_]", "lead back to itself"),
+        ("algo/dqn", "defaults: [dqq, _self_]", "Could not load 'algo/dqq'.$"),
+        ("algo/dqn", "- lr", "should hold `key: value` lines"),
+        ("algo/shared/replay", "# @package algo\nn_step: 0", r"replay\.yaml: algo\.n_step=0"),
+        ("config", "defaults: [_self_]", "chooses no env"),
+        (
+            "config",
+            "defaults: [{env: taxi}, {algo: dqn}, {eval: greedy}, _self_]\nenv: cartpole",
+            "override env: cartpole",
+        ),
+    ],
+)
+def test_a_slip_in_a_preset_is_named(name, text, message):
+    write(f"mine/{name}.yaml", text)
+    with pytest.raises(UserError, match=message):
+        own("")
+
+
 def test_tuned_false_applies_no_tuned_file():
-    printed = yaml.safe_load(command("run env=cartpole tuned=false --cfg job").stdout)
-    assert (printed["algo"]["lr"], printed["algo"]["batch_size"]) == (1e-3, 64)
+    algo = config_of("env=cartpole tuned=false").algo
+    assert (algo.lr, algo.batch_size) == (1e-3, 64)
     assert config_of("env=atari tuned=false").env.sticky_probability == 0.25
 
 

@@ -1,72 +1,77 @@
 """Reading an experiment file, or the config.yaml of an output folder."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from seedsweep.compose.files import read_yaml
 from seedsweep.compose.layers import GROUPS, Layer
-from seedsweep.compose.presets import Presets
 from seedsweep.compose.validation import validated
 from seedsweep.compose.variants import Draft, drafts_of
-from seedsweep.config.experiment import EVERY_ENV, PLACE_IN_SEARCH, Experiment, ExperimentFile
+from seedsweep.config.experiment import PLACE_IN_SEARCH, Experiment, ExperimentFile
 from seedsweep.config.run import Settings
 from seedsweep.errors import UserError
 
-SHARED_KEYS = (
-    *Settings.model_fields,
-    "steps",
-    "episodes",
-    "tuned",
-)  # allowed at an experiment's top
+# These may also stand at the top of an experiment file.
+SHARED_KEYS = (*Settings.model_fields, "steps", "episodes", "tuned")
+
+Header = dict[str, Any]  # the fields of an `Experiment`, besides its variants and settings
 
 
-def read_drafts(presets: Presets, path: Path | None) -> tuple[list[Draft], dict[str, Any]]:
-    """The variants of a file, or the one of a plain run, and the fields of their `Experiment`."""
-    shared = []
-    if primary := presets.own.get(presets.primary):
-        content = read_yaml(primary)
-        if "defaults" in content:  # its own keys win over tuned values
-            shared = [Layer.of(str(primary), {k: v for k, v in content.items() if k != "defaults"})]
-        elif path is None:
-            path = primary
-            presets.use_shipped_primary()
-    if path is None:
-        return [Draft(shared)], {}
+def read_drafts(path: Path, shared: list[Layer]) -> tuple[list[Draft], Header]:
+    """The variants of a file, each on top of the `shared` layers unless it is a saved one."""
     content = read_yaml(path)
-    if "resolved" in content or _is_resolved(content):
+    if "resolved" in content:
         return saved_drafts(content, path)
+    if _is_whole_config(content):  # a single run's
+        return [Draft([Layer(str(path))], saved=content)], {}
     top = {key: content.pop(key) for key in list(content) if key.split(".")[0] in SHARED_KEYS}
-    _check_names(content, path)
+    _check_names(content.get("variants"), path)
     file = validated(ExperimentFile, content, lambda key: str(path))
-    thresholds = file.threshold
-    if not isinstance(thresholds, dict):
-        thresholds = {} if thresholds is None else {EVERY_ENV: thresholds}
-    header = {"name": path.stem, "file": path, "thresholds": thresholds}
-    header |= {"score_ranges": file.score_ranges}
-    header |= {"question": file.question or "", "baseline": file.baseline, "search": file.search}
+    header = {
+        "name": path.stem,
+        "file": path,
+        "question": file.question or "",
+        "baseline": file.baseline,
+        "thresholds": file.thresholds,
+        "score_ranges": file.score_ranges,
+        "search": file.search,
+    }
     return list(drafts_of(file, path, [*shared, Layer.of(str(path), top)])), header
 
 
-def _is_resolved(content: dict[str, Any]) -> bool:
-    return all(isinstance(content.get(group), dict) for group in GROUPS)
-
-
-def saved_drafts(content: dict[str, Any], path: Path) -> tuple[list[Draft], dict[str, Any]]:
-    """A config.yaml from an output folder."""
-    if "resolved" not in content:
-        return [Draft([Layer(str(path))], resolved=content)], {}
-    header = {key: content.pop(key) for key in list(content) if key in Experiment.model_fields}
-    drafts = []
-    for saved in content.pop("resolved"):
-        record = {key: saved[key] for key in PLACE_IN_SEARCH if key in saved}
-        named = Draft([Layer(str(path))], saved["env"], saved["name"], search_record=record)
-        drafts.append(replace(named, resolved=content | saved["config"]))
+def saved_drafts(content: dict[str, Any], path: Path) -> tuple[list[Draft], Header]:
+    """The reverse of `Experiment.resolved`, for several variants."""
+    variants = content["resolved"]
+    if not (isinstance(variants, list) and variants and all(map(_is_saved_variant, variants))):
+        raise UserError(
+            f"In {path}: `resolved` should list variants, each with env, name and a whole config."
+        )
+    header = {key: value for key, value in content.items() if key in Experiment.model_fields}
+    settings = {key: value for key, value in content.items() if key not in (*header, "resolved")}
+    drafts = [
+        Draft(
+            [Layer(str(path))],
+            str(variant["env"]),
+            str(variant["name"]),
+            saved=settings | variant["config"],
+            place_in_search={key: variant[key] for key in PLACE_IN_SEARCH if key in variant},
+        )
+        for variant in variants
+    ]
     return drafts, header
 
 
-def _check_names(content: dict[str, Any], path: Path) -> None:
-    variants = content.get("variants")
+def _is_whole_config(tree: object) -> bool:
+    return isinstance(tree, dict) and all(isinstance(tree.get(group), dict) for group in GROUPS)
+
+
+def _is_saved_variant(entry: object) -> bool:
+    if not isinstance(entry, dict):
+        return False
+    return "env" in entry and "name" in entry and _is_whole_config(entry.get("config"))
+
+
+def _check_names(variants: object, path: Path) -> None:
     for name in variants if isinstance(variants, dict) else ():
         if isinstance(name, bool):
             raise UserError(

@@ -1,80 +1,41 @@
 """Finding and reading YAML as people save it."""
 
+import copy
+import functools
 import re
-from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import yaml
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf._utils import get_yaml_loader
 
-from seedsweep.compose import other_names
-from seedsweep.errors import UserError, suggestion
+from seedsweep.compose.spelling import choose
+from seedsweep.errors import UserError
 
 MAX_BYTES = 10**7
 # A key, a colon and a value that ends the entry. A further colon would make it a name.
 TIGHT_COLON = re.compile(r"(?:^|\{(?:[^{}]*,)?)\s*([A-Za-z_][\w.]*):([^\s:,}]+)\s*(?:$|[,}])")
+LIST_QUOTE_OR_COMMENT = re.compile(r"\[.*?]|\".*?\"|'.*?'|#.*")
+
+
+class _Loader(get_yaml_loader()):  # type: ignore[misc]
+    """OmegaConf's, which reads 1e5 as a number. `OmegaConf.load` would also parse `${` in text."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        """OmegaConf misses a repeated key that is a number, as a variant's name can be."""
+        seen = set()
+        for key, _ in node.value:
+            if (name := str(key.value)) in seen and name != "<<":
+                problem = f"found duplicate key {name}"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(name)
+        return super().construct_mapping(node, deep=True)  # which refuses a value inside itself
 
 
 def shipped(name: str) -> Path:
     """`conf` or `experiments`: in a checkout, the folder itself, so that edits apply at once."""
     return Path(str(import_module(f"seedsweep.{name}").__file__)).parent
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > MAX_BYTES:
-        raise UserError(f"{path} is past the limit of {MAX_BYTES // 10**6} MB for a config file.")
-    _check_colons(path)
-    try:
-        # Given bytes, the parser reads byte-order marks and UTF-16 itself.
-        with path.open("rb") as stream:
-            content = OmegaConf.to_container(OmegaConf.load(stream))
-    except yaml.MarkedYAMLError as error:
-        raise UserError(_syntax_message(path, error)) from None
-    except yaml.YAMLError:
-        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (OmegaConfBaseException, OSError) as error:
-        raise UserError(f"{path}: {str(error).splitlines()[0]}") from None
-    if not isinstance(content, dict):
-        raise UserError(f"{path} should hold `key: value` lines.")
-    return {str(key): value for key, value in content.items()}
-
-
-def _check_colons(path: Path) -> None:
-    """YAML reads `gamma:0.5` as one word, and then fails elsewhere or not at all."""
-    for number, line in enumerate(path.read_text("utf-8", "replace").splitlines(), 1):
-        if found := TIGHT_COLON.search(re.sub(r"\[.*?]|\".*?\"|'.*?'|#.*", "", line)):
-            raise UserError(
-                f"{path}, line {number}: a colon needs a space after it. "
-                f"Write `{found[1]}: {found[2]}`."
-            )
-
-
-def _syntax_message(path: Path, error: yaml.MarkedYAMLError) -> str:
-    problem = str(error.problem)
-    if "\\t" in problem:
-        problem = "there is a tab. YAML needs spaces"
-    elif "duplicate" not in problem:
-        problem += ". Check the indentation here and above, and quote text that holds a colon"
-    line = error.problem_mark.line + 1 if error.problem_mark else 1
-    return f"{path}, line {line}: {problem}."
-
-
-def choose(key: str, value: object, choices: Iterable[str]) -> str:
-    """The choice that matches in any letter case, and with hyphens or spaces for underscores."""
-    names = list(choices)
-
-    def plain(word: object) -> str:
-        return "".join(letter for letter in str(word).lower() if letter not in "-_ ")
-
-    for name in sorted(names, key=lambda name: name != value):
-        if plain(name) == plain(value):
-            return name
-    ours = other_names.ALGOS.get(plain(value)) if key == "algo" else None
-    remedy = f"Did you mean {ours}?" if ours else suggestion(str(value), names)
-    raise UserError(f"{key}={value} is not a choice. {remedy}")
 
 
 def find_experiment(name: str, config_dir: Path | None) -> Path:
@@ -89,3 +50,53 @@ def find_experiment(name: str, config_dir: Path | None) -> Path:
         folders += [config_dir, config_dir / "experiment", config_dir / "experiments"]
     found = {path.stem: path for folder in folders for path in folder.glob("*.y*ml")}
     return found[choose("experiment", name.removesuffix(".yaml"), found)]
+
+
+def read_text(path: Path) -> str:
+    """UTF-8, or UTF-16 where a byte-order mark says so."""
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path} is past the limit of {MAX_BYTES // 10**6} MB for a config file.")
+    data = path.read_bytes()
+    try:
+        encoding = str(yaml.reader.Reader(data).encoding)
+    except yaml.YAMLError:
+        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    return data.decode(encoding).removeprefix("\N{BYTE ORDER MARK}")
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    return copy.deepcopy(_parsed(read_text(path), path))
+
+
+@functools.lru_cache  # many variants read the same presets
+def _parsed(text: str, path: Path) -> dict[str, Any]:
+    _check_colons(text, path)
+    try:
+        content = yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        raise UserError(_syntax_message(error, path)) from None
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} cannot be read: {error}.") from None
+    if not isinstance(content, dict | None):
+        raise UserError(f"{path} should hold `key: value` lines.")
+    return {str(key): value for key, value in (content or {}).items()}
+
+
+def _check_colons(text: str, path: Path) -> None:
+    """YAML reads `gamma:0.5` as one word, and then fails elsewhere or not at all."""
+    for number, line in enumerate(text.splitlines(), 1):
+        if found := TIGHT_COLON.search(LIST_QUOTE_OR_COMMENT.sub("", line)):
+            raise UserError(
+                f"{path}, line {number}: a colon needs a space after it. "
+                f"Write `{found[1]}: {found[2]}`."
+            )
+
+
+def _syntax_message(error: yaml.MarkedYAMLError, path: Path) -> str:
+    problem = str(error.problem)
+    if "\\t" in problem:
+        problem = "there is a tab. YAML needs spaces"
+    elif "duplicate" not in problem:
+        problem += ". Check the indentation here and above, and quote text that holds a colon"
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    return f"{path}, line {line}: {problem}."

@@ -1,79 +1,74 @@
-"""Hydra's composition of `conf/`, and the tuned files that belong to the chosen presets."""
+"""The files of `conf/`: the chosen presets, and the tuned values that belong to them."""
 
-import contextlib
-import copy
 import functools
-import tempfile
-from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-import yaml
-from hydra import compose, initialize_config_dir
-from hydra.core.global_hydra import GlobalHydra
-from hydra.core.singleton import Singleton
-from hydra.core.utils import JobRuntime
-from hydra.errors import HydraException
-from hydra.types import RunMode
-from hydra.version import VersionBase
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-
-from seedsweep.compose.files import choose, read_yaml, shipped
+from seedsweep.compose.defaults_list import Repository, file_name
+from seedsweep.compose.files import read_yaml, shipped
 from seedsweep.compose.layers import GROUPS, Layer, latest
+from seedsweep.compose.spelling import choose
 from seedsweep.compose.tuned import inherited
+from seedsweep.config.trees import merged
 from seedsweep.errors import UserError
 
-# By the files' contents, as Hydra is slow.
-_COMPOSED: dict[Any, tuple[dict[str, Any], dict[str, list[str]]]] = {}
 FOLDERS = (*GROUPS, "protocol", "tuned")
+FAMILIES = ("gym", "atari", "minatar")  # presets whose id or game says which environment it is
+
+
+class Composition(NamedTuple):
+    """The primary file and one preset of each group, with all that they inherit."""
+
+    tree: dict[str, Any]
+    choices: dict[str, Any]  # each group's preset
+    layers: dict[str, Layer]  # by file name, parents first
+
+    def lineage(self, group: str) -> list[str]:
+        """The group's preset and those that it extends, parents first."""
+        paths = map(PurePosixPath, self.layers)
+        return [path.name for path in paths if str(path.parent) == group]
+
+    def descendants(self, group: str, parent: str | None = None) -> list[str]:
+        """The files of the lineage that extend `parent`, or else its first preset."""
+        names = self.lineage(group)
+        position = names.index(parent) if parent in names else 0
+        return [f"{group}/{name}" for name in names[position + 1 :]]
 
 
 class Start(NamedTuple):
-    """What lies beneath the user's own layers."""
+    """What lies beneath a variant's own layers."""
 
     tree: dict[str, Any]
-    tuned: list[Layer]
+    presets: list[Layer]  # the files that the tree came from
+    tuned: list[Layer]  # still to be applied
     own: list[Layer]  # the user's presets that extend another
     is_paper: bool = False  # the algorithm's values are a paper's, and are never adjusted
 
 
-def yaml_files(root: Path) -> dict[str, Path]:
-    paths = [*root.glob("*.y*ml"), *(p for name in FOLDERS for p in root.glob(f"{name}/**/*.y*ml"))]
-    return {path.relative_to(root).with_suffix("").as_posix(): path for path in paths}
-
-
-@contextlib.contextmanager
-def _hydra_in(folder: str) -> Iterator[None]:
-    """Hydra's state is global, so that of a surrounding @hydra.main is set aside meanwhile."""
-    state, kinds = Singleton._instances, (GlobalHydra, JobRuntime, VersionBase)
-    theirs: dict[type, Any] = {kind: state.pop(kind) for kind in kinds if kind in state}
-    try:
-        with initialize_config_dir(folder, version_base="1.3"):
-            yield
-    finally:
-        state.update(theirs)
-
-
 class Presets:
-    """The shipped files, overlaid by the user's. Hydra alone would let the shipped ones win."""
+    """The shipped files, and the user's, which win over those of the same name."""
 
     def __init__(self, config_dir: Path | None = None, config_name: str = "config") -> None:
         if config_dir and not config_dir.is_dir():
             raise UserError(f"The config folder {config_dir} does not exist.")
-        self.own = yaml_files(config_dir) if config_dir else {}
-        self.files = yaml_files(shipped("conf")) | self.own
-        self.primary = choose("--config-name", config_name.removesuffix(".yaml"), self.files)
-        self._contents = tuple((name, path.read_bytes()) for name, path in self.files.items())
-        self._layer = functools.cache(self._read_layer)
-
-    def use_shipped_primary(self) -> None:
-        """For when the user's primary file is an experiment or a saved config."""
-        self.primary, self.files["config"] = "config", shipped("conf") / "config.yaml"
+        ours = _yaml_files(shipped("conf"))
+        self.own = _yaml_files(config_dir) if config_dir else {}
+        self.primary = choose("--config-name", config_name.removesuffix(".yaml"), ours | self.own)
+        # A primary file with no defaults list is an experiment or a saved config.
+        self.experiment: Path | None = None
+        if self.primary in self.own and "defaults" not in read_yaml(self.own[self.primary]):
+            self.experiment, self.primary = self.own.pop(self.primary), "config"
+            self.own.pop("config", None)
+        self.files = ours | self.own
+        self._repository = Repository(self.files)
+        self.composed = functools.cache(self._compose)
 
     def choices(self, folder: str) -> list[str]:
-        parts = [name.split("/") for name in self.files]
-        return sorted(path[1] for path in parts if path[0] == folder and len(path) == 2)
+        return self._repository.options(folder)
+
+    def primary_layers(self) -> list[Layer]:
+        """The keys of the user's primary file, which win over tuned values."""
+        return [self._layer(self.primary)] if self.primary in self.own else []
 
     def start(self, layers: list[Layer]) -> Start:
         """The presets that the layers choose."""
@@ -82,96 +77,90 @@ class Presets:
             for group in GROUPS
             if (value := latest(layers, group)) is not None
         }
-        tree, lineage = self.composed(chosen)
-        is_atari = tree["env"].get("kind") == "atari"
+        composition = self.composed(**chosen)
+        is_atari = composition.tree["env"].get("kind") == "atari"
         if is_atari and "eval" not in chosen:
-            tree, lineage = self.composed(chosen | {"eval": "epsilon"})
-        env, algo = tree["env"].pop("choice"), tree["algo"].pop("choice")
-        generic = (
-            env in ("gym", "atari", "minatar")
-            or latest(layers, "env.id")
-            or latest(layers, "env.game")
-        )
-        tree["env"].setdefault("name", None if generic else env)
-        tree["algo"].setdefault("name", algo)
-        switch = latest([Layer("", {"tuned": tree.get("tuned")}), *layers], "tuned")
-        tuned = [] if str(switch).lower() == "false" else self._tuned(tree, lineage)
+            composition = self.composed(**chosen, eval="epsilon")
+        presets = list(composition.layers.values())
+        is_untuned = str(latest([*presets, *layers], "tuned")).lower() == "false"
+        tuned = [] if is_untuned else self._tuned(composition)
         if is_atari:
-            tuned.append(self._protocol(tree["env"], layers))
-        extensions = [f"{group}/{name}" for group in GROUPS for name in lineage[group][1:]]
-        own = [self._layer(name) for name in extensions if name in self.own]
-        return Start(tree, tuned, own, any(name.endswith("_paper") for name in lineage["algo"]))
+            tuned.append(self._protocol(composition.tree["env"], layers))
+        extensions = [name for group in GROUPS for name in composition.descendants(group)]
+        own = [composition.layers[name] for name in extensions if name in self.own]
+        is_paper = any(name.endswith("_paper") for name in composition.lineage("algo"))
+        return Start(_named(composition, layers), presets, tuned, own, is_paper)
 
-    def _tuned(self, tree: dict[str, Any], lineage: dict[str, list[str]]) -> list[Layer]:
+    def _compose(self, **chosen: str) -> Composition:
+        found = self._repository.defaults_list(self.primary, chosen)
+        tree: dict[str, Any] = {}
+        layers = {}
+        for default in found.defaults:
+            name = file_name(str(default.config_path))
+            content = self._content(name, default.package or "")
+            tree = merged(tree, content)
+            layers[name] = Layer.of(self._source(name), content)
+        choices, primary = found.overrides.known_choices, self.files[self.primary]
+        for group in GROUPS:
+            if not choices.get(group):
+                raise UserError(
+                    f"{primary} chooses no {group}. "
+                    "Start it with `defaults: [config, _self_]`, and do not name it config.yaml."
+                )
+            if not isinstance(tree.get(group), dict):
+                raise UserError(
+                    f"In {primary}: a preset is chosen under `defaults`. "
+                    f"End that list with `- override {group}: {tree.get(group) or 'NAME'}`."
+                )
+        return Composition(tree, choices, layers)
+
+    def _tuned(self, composition: Composition) -> list[Layer]:
         """A preset inherits its parents' tuned files, in which its own keys win."""
-
-        def below(group: str, parent: str) -> list[Layer]:
-            names = lineage[group]
-            children = names[names.index(parent) + 1 :] if parent in names else names[1:]
-            return [self._layer(f"{group}/{name}") for name in children]
-
-        return [
-            inherited(self._layer(name), below("env", env) + below("algo", algo))
-            for env in dict.fromkeys([tree["env"].get("kind"), *lineage["env"]])
-            for algo in ["all", *lineage["algo"]]
-            if (name := f"tuned/{env}/{algo}") in self.files
-        ]
+        kind, layers = str(composition.tree["env"].get("kind")), []
+        for env in dict.fromkeys([kind, *composition.lineage("env")]):
+            for algo in ["all", *composition.lineage("algo")]:
+                if (name := f"tuned/{env}/{algo}") not in self.files:
+                    continue
+                files = composition.descendants("env", env) + composition.descendants("algo", algo)
+                descendants = [composition.layers[file] for file in files]
+                layers.append(inherited(self._layer(name), descendants))
+        return layers
 
     def _protocol(self, env: dict[str, Any], layers: list[Layer]) -> Layer:
-        name = latest(layers, "env.protocol") or env["protocol"]
-        layer = self._layer(f"protocol/{choose('env.protocol', name, self.choices('protocol'))}")
+        """An Atari protocol fills only the keys that the presets leave open."""
+        wanted = latest(layers, "env.protocol") or env["protocol"]
+        name = choose("env.protocol", wanted, self.choices("protocol"))
         taken = {f"env.{key}" for key, value in env.items() if value is not None}
         if latest(layers, "eval") is not None:
             taken.add("eval.epsilon")
-        return layer.without(taken)
+        return self._layer(f"protocol/{name}").without(taken)
 
-    def _read_layer(self, name: str) -> Layer:
-        source = str(self.own[name]) if name in self.own else f"conf/{name}.yaml"
-        content, group = read_yaml(self.files[name]), name.split("/")[0]
+    def _source(self, name: str) -> str:
+        return str(self.own.get(name, f"conf/{name}.yaml"))
+
+    def _content(self, name: str, package: str = "") -> dict[str, Any]:
+        """A file's keys, nested under its Hydra package."""
+        content = read_yaml(self.files[name])
         content.pop("defaults", None)
-        return Layer.of(source, {group: content} if group in GROUPS else content)
+        for section in reversed(package.split(".")) if package else ():
+            content = {section: content}
+        return content
 
-    def file_that_sets(self, key: str, tree: dict[str, Any]) -> str | None:
-        """Which preset file holds a key, for an error message."""
-        group = key.partition(".")[0]
-        name = tree[group].get("name") if isinstance(tree.get(group), dict) else None
-        for file in sorted(self.files, key=lambda file: file != f"{group}/{name}"):
-            could = file.startswith(f"{group}/") or file == self.primary
-            if could and key in self._layer(file).values:
-                return str(self.files[file])
-        return None
+    def _layer(self, name: str) -> Layer:
+        return Layer.of(self._source(name), self._content(name))
 
-    def composed(self, chosen: dict[str, str]) -> tuple[dict[str, Any], dict[str, list[str]]]:
-        """The config, and the presets that each group inherits from, parents first."""
-        overrides = tuple(f"{group}='{name}'" for group, name in chosen.items())
-        if (key := (self._contents, self.primary, overrides)) not in _COMPOSED:
-            _COMPOSED[key] = self._compose(overrides)
-        return copy.deepcopy(_COMPOSED[key])
 
-    def _compose(self, overrides: tuple[str, ...]) -> tuple[dict[str, Any], dict[str, list[str]]]:
-        with tempfile.TemporaryDirectory() as overlay:
-            for name, path in self.files.items():
-                if not name.startswith(("tuned/", "protocol/")):
-                    target = Path(overlay, f"{name}.yaml")
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    target.write_bytes(path.read_bytes())
-            try:
-                with _hydra_in(overlay):
-                    config = compose(self.primary, list(overrides), return_hydra_config=True)
-                    loader = GlobalHydra.instance().config_loader()
-                    used = loader.compute_defaults_list(self.primary, list(overrides), RunMode.RUN)
-            except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
-                for path in self.files.values():
-                    read_yaml(path)  # names the real file, if the fault is in its syntax
-                raise UserError(str(error).split("\n\nConfig search path")[0].strip()) from None
-        tree: Any = OmegaConf.to_container(config)
-        choices = tree.pop("hydra")["runtime"]["choices"]
-        for group in GROUPS:
-            if group not in choices:
-                raise UserError(
-                    f"{self.files[self.primary]} chooses no {group}. "
-                    "Start it with `defaults: [config, _self_]`, and do not name it config.yaml."
-                )
-        tree["env"]["choice"], tree["algo"]["choice"] = choices["env"], choices["algo"]
-        paths = [Path(str(default.config_path)) for default in used.defaults]
-        return dict(tree), {g: [p.stem for p in paths if p.parent == Path(g)] for g in GROUPS}
+def _yaml_files(root: Path) -> dict[str, Path]:
+    """By name, as in `algo/dqn`."""
+    paths = list(root.glob("*.y*ml"))
+    for folder in FOLDERS:
+        paths += (root / folder).rglob("*.y*ml")
+    return {path.relative_to(root).with_suffix("").as_posix(): path for path in paths}
+
+
+def _named(composition: Composition, layers: list[Layer]) -> dict[str, Any]:
+    """The tree, with the presets' names wherever it gives none of its own."""
+    tree, env = composition.tree, composition.choices["env"]
+    if env in FAMILIES or latest(layers, "env.id") or latest(layers, "env.game"):
+        env = None
+    return merged({"env": {"name": env}, "algo": {"name": composition.choices["algo"]}}, tree)

@@ -3,16 +3,17 @@
 from pathlib import Path
 from typing import Any
 
-from seedsweep.compose import layers as layering
-from seedsweep.compose.experiment_files import read_drafts
-from seedsweep.compose.files import choose, find_experiment
-from seedsweep.compose.layers import COMMAND_LINE, MAX_VARIANTS, Layer
+from seedsweep.compose.experiment_files import Header, read_drafts
+from seedsweep.compose.files import find_experiment
+from seedsweep.compose.layers import COMMAND_LINE, Layer
+from seedsweep.compose.overrides import parse
 from seedsweep.compose.presets import Presets
-from seedsweep.compose.resolve import resolve, shared_keys
+from seedsweep.compose.resolve import resolve, suitable_keys
+from seedsweep.compose.spelling import choose
 from seedsweep.compose.validation import validated
-from seedsweep.compose.variants import Draft
+from seedsweep.compose.variants import MAX_VARIANTS, Draft, combinations
 from seedsweep.config.experiment import Experiment, Variant, reference_path
-from seedsweep.config.run import Settings, flattened
+from seedsweep.config.run import Settings
 from seedsweep.errors import UserError
 
 SMOKE_SEEDS = 2
@@ -27,57 +28,60 @@ def load(
 ) -> Experiment:
     """`values` are further overrides, already parsed."""
     presets = Presets(config_dir, config_name)
-    parsed, swept = layering.parse(overrides, multirun, presets.choices)
-    given = parsed.values | flattened(values or {})
-    wanted = given.pop("experiment", None)
-    path = None if wanted is None else find_experiment(str(wanted), config_dir)
-    return assemble(presets, *read_drafts(presets, path), given, swept)
+    given, swept = parse(overrides, multirun, presets.choices)
+    given |= Layer.of(COMMAND_LINE, values).values
+    path, shared = presets.experiment, presets.primary_layers()
+    if (wanted := given.pop("experiment", None)) is not None:
+        if path:
+            raise UserError(
+                f"{path} has no `defaults`, so it is an experiment, and experiment= is a second. "
+                "Start it with `defaults: [config, _self_]`, and do not name it config.yaml."
+            )
+        path = find_experiment(str(wanted), config_dir)
+    drafts, header = read_drafts(path, shared) if path else ([Draft(shared)], {})
+    return assemble(presets, drafts, header, given, swept)
 
 
 def assemble(
     presets: Presets,
     listed: list[Draft],
-    header: dict[str, Any],
+    header: Header,
     given: dict[str, Any],
     swept: dict[str, list[Any]],
 ) -> Experiment:
-    """The variants of a file or a saved run, under the command line's overrides."""
-    path = header.get("file")
-    drafts = [d for row in layering.combinations(swept) for d in _overridden(listed, given, row)]
-    left_out = {draft.env for draft in listed} - {draft.env for draft in drafts}
-    for key in header.keys() & {"thresholds", "score_ranges"}:
-        header[key] = {env: value for env, value in header[key].items() if env not in left_out}
+    """The `listed` variants of a file or a saved run, under the command line's overrides."""
+    drafts = [draft for point in combinations(swept) for draft in _overridden(listed, given, point)]
     if len(drafts) > MAX_VARIANTS:
         raise UserError(f"{len(drafts):,} variants pass the limit of {MAX_VARIANTS:,}.")
-    shared = shared_keys(drafts + listed if left_out - {None} else drafts, presets)
-    variants, all_settings = zip(*(resolve(d, presets, shared) for d in drafts), strict=True)
-    if left_out - {None}:  # the file's keys may be meant for the environments that were left out
-        variants = tuple(map(_with_typed_keys_only, variants))
-    settings = _common(all_settings)
+    # Some of a file's keys may be meant for the environments that were left out.
+    left_out = {draft.env for draft in listed if draft.env} - {draft.env for draft in drafts}
+    suitable = suitable_keys(drafts + listed if left_out else drafts, presets)
+    resolved = [resolve(draft, presets, suitable) for draft in drafts]
+    variants = [_with_typed_keys_only(variant) if left_out else variant for variant, _ in resolved]
+    settings = _common([settings for _, settings in resolved])
     if variants[0].config.smoke and "seeds" not in given:
         settings = settings.model_copy(update={"seeds": settings.seed_list[:SMOKE_SEEDS]})
-    if settings.reference and "file" not in header:
-        raise UserError("reference= needs an experiment, as in experiment=headline.")
-    if settings.reference == "check" and path and not reference_path(path).is_file():
-        raise UserError(
-            f"{reference_path(path)} does not exist yet. Make it with reference=update."
-        )
+    path = header.get("file")
+    _check_reference(settings, path)
     is_single = not header and len(variants) == 1
-    header |= {"settings": settings, "variants": variants}
-    return validated(Experiment, header | {"is_single": is_single}, lambda key: str(path or ""))
+    fields = header | {"settings": settings, "variants": variants, "is_single": is_single}
+    for key in header.keys() & {"thresholds", "score_ranges"}:
+        fields[key] = {env: value for env, value in header[key].items() if env not in left_out}
+    return validated(Experiment, fields, lambda key: str(path or ""))
 
 
-def _with_typed_keys_only(variant: Variant) -> Variant:
-    return variant.changed(given={k: s for k, s in variant.given.items() if s == COMMAND_LINE})
+def _overridden(drafts: list[Draft], given: dict[str, Any], point: dict[str, Any]) -> list[Draft]:
+    """Under the command line's values, at one point of a multirun."""
+    has_environments = drafts[0].env and drafts[0].saved is None
+    if has_environments and "env" in given | point:
+        drafts = _in_environment(drafts, (given | point)["env"])
+        given, point = _without_env(given), _without_env(point)
+    layer = Layer(COMMAND_LINE, given)
+    return [draft.with_layer(layer).varied(COMMAND_LINE, point) for draft in drafts]
 
 
-def _overridden(drafts: list[Draft], fixed: dict[str, Any], swept: dict[str, Any]) -> list[Draft]:
-    fixed, swept = dict(fixed), dict(swept)
-    if drafts[0].env and drafts[0].resolved is None and "env" in fixed | swept:
-        wanted = swept.pop("env", fixed.pop("env", None))
-        drafts = _in_environment(drafts, wanted)
-    layer = Layer(COMMAND_LINE, fixed)
-    return [draft.with_layer(layer).varied(COMMAND_LINE, swept) for draft in drafts]
+def _without_env(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if key != "env"}
 
 
 def _in_environment(drafts: list[Draft], env: Any) -> list[Draft]:
@@ -90,9 +94,25 @@ def _in_environment(drafts: list[Draft], env: Any) -> list[Draft]:
     return [draft for draft in drafts if draft.env == name]
 
 
-def _common(settings: tuple[Settings, ...]) -> Settings:
+def _with_typed_keys_only(variant: Variant) -> Variant:
+    """Only the command line's keys are then refused for having no effect."""
+    typed = {key: source for key, source in variant.given.items() if source == COMMAND_LINE}
+    return variant.changed(given=typed)
+
+
+def _common(settings: list[Settings]) -> Settings:
     for other in settings:
         for key, value in other:
             if value != getattr(settings[0], key):
                 raise UserError(f"{key} differs between variants. Set it once, for all of them.")
     return settings[0]
+
+
+def _check_reference(settings: Settings, experiment: Path | None) -> None:
+    if not settings.reference:
+        return
+    if not experiment:
+        raise UserError("reference= needs an experiment, as in experiment=headline.")
+    table = reference_path(experiment)
+    if settings.reference == "check" and not table.is_file():
+        raise UserError(f"{table} does not exist yet. Make it with reference=update.")

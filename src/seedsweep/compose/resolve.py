@@ -1,132 +1,101 @@
 """One variant's layers, composed and validated."""
 
+import functools
 from typing import Any
 
+from hydra.core.utils import setup_globals
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import ValidationError
 
-from seedsweep.compose import layers as layering
-from seedsweep.compose.files import choose
-from seedsweep.compose.layers import COMMAND_LINE, GROUPS, NAMING_KEYS
+from seedsweep.compose.layers import COMMAND_LINE, GROUPS, Layer, apply, latest
 from seedsweep.compose.presets import Presets, Start
+from seedsweep.compose.spelling import choose
 from seedsweep.compose.tuned import fitted_schedules
-from seedsweep.compose.validation import explain, foreign_keys, validated
-from seedsweep.compose.variants import Draft, label
-from seedsweep.config.envs import AtariConfig, GymConfig, MinAtarConfig
+from seedsweep.compose.validation import SourceOf, explain, is_foreign, validated
+from seedsweep.compose.variants import NAMING_KEYS, Draft, label
+from seedsweep.config.envs import AtariConfig, EnvConfig, GymConfig, MinAtarConfig
 from seedsweep.config.experiment import Variant
-from seedsweep.config.run import Config, Settings, flattened, merged
+from seedsweep.config.run import Config, Settings
+from seedsweep.config.trees import flattened, merged
 from seedsweep.errors import UserError
 
+FITTED = "shorter schedules, to fit the budget"  # listed beside the tuned files
 
-def shared_keys(drafts: list[Draft], presets: Presets) -> set[tuple[str, str]]:
+
+def suitable_keys(drafts: list[Draft], presets: Presets) -> set[tuple[str, str]]:
     """The (source, key) pairs that suit some variant. The others may leave these out."""
     found = set()
     for draft in drafts:
-        foreign = foreign_keys(_start(draft, presets).tree)
+        tree = _start(draft, presets).tree
         for layer in draft.layers:
-            found |= {(layer.source, key) for key in layer.values if _field(key) not in foreign}
+            found |= {(layer.source, key) for key in layer.values if not is_foreign(key, tree)}
     return found
 
 
-def _field(key: str) -> str:
-    return ".".join(key.split(".")[:2])
-
-
 def resolve(
-    draft: Draft, presets: Presets, shared: set[tuple[str, str]]
+    draft: Draft, presets: Presets, suitable: set[tuple[str, str]]
 ) -> tuple[Variant, Settings]:
-    start = _start(draft, presets)
-    foreign, layers = foreign_keys(start.tree), []
+    start, layers = _start(draft, presets), []
     for layer in draft.layers:
-        left_out = {k for k in layer.values if _field(k) in foreign and (layer.source, k) in shared}
-        layers.append(layer.without(left_out - draft.axes))
-    tree, sources = layering.apply(start.tree, [*start.tuned, *layers])
-    tree = _interpolated(tree)
-
-    def source_of(key: str) -> str | None:
-        near = [source for name, source in sources.items() if f"{name}.".startswith(f"{key}.")]
-        if key in ("", *GROUPS):
-            return next(
-                (layer.source for layer in draft.layers if ", variant" in layer.source), None
-            )
-        if near or draft.resolved:
-            return near[-1] if near else draft.layers[0].source
-        return presets.file_that_sets(key, tree)
-
-    if str(switch := tree.pop("tuned", True)).lower() not in ("true", "false"):
-        raise UserError(f"In {source_of('tuned')}: tuned={switch} should be true or false.")
-    own = {key: tree.pop(key) for key in Settings.model_fields if key in tree}
-    config, settings = validated(Config, tree, source_of), validated(Settings, own, source_of)
-    config = _with_checked_eval_env(config, source_of)
+        foreign = {key for key in layer.values if is_foreign(key, start.tree)}
+        for_others = {key for key in foreign if (layer.source, key) in suitable}
+        layers.append(layer.without(for_others - draft.axes))
+    tree, sources = apply(start.tree, [*start.tuned, *layers])
+    source_of = functools.partial(_source_of, draft, start, sources)
+    config, settings = _validated(_interpolated(tree), source_of)
     given = {key: layer.source for layer in [*start.own, *layers] for key in layer.values}
     _check_settings(settings, given)
-    applied = {
-        layer.source: {k: v for k, v in layer.values.items() if sources[k] == layer.source}
-        for layer in start.tuned
-    }
-    if config.steps and draft.resolved is None and not start.is_paper:
-        fitted = fitted_schedules(config.algo.model_dump(), config.steps, set(given))
-        config = config.model_copy(update={"algo": config.algo.model_copy(update=fitted)})
-        shorter = {f"algo.{name}": value for name, value in fitted.items()}
-        applied = {s: {k: v for k, v in a.items() if k not in shorter} for s, a in applied.items()}
-        applied["shorter schedules, to fit the budget"] = shorter
-    if draft.resolved is None and "algo.name" not in given:
-        config = _named_after_its_agent(config, presets)
+
+    fitted = {}
+    if draft.saved is None:
+        if config.steps and not start.is_paper:
+            fitted = fitted_schedules(config.algo.model_dump(), config.steps, set(given))
+        name = config.algo.name if "algo.name" in given else _algo_name(config, presets)
+        algo = config.algo.model_copy(update=fitted | {"name": name})
+        config = config.model_copy(update={"algo": algo})
+
     family = draft.name or config.algo.name
     name = family + label(draft.point)
     variant = Variant(
-        env=draft.env or _env_name(config),
+        env=draft.env or _env_name(config.env),
         name=name + label(draft.searched),
         config=config,
-        tuned={source: keys for source, keys in applied.items() if keys},
+        tuned=_tuned_in_effect(start.tuned, sources, flattened({"algo": fitted})),
         given=given,
         candidate_of=name if draft.searched else None,
         searched=draft.searched,
         varied=draft.point,
         family=family if draft.point else "",
     )
-    return variant.changed(**draft.search_record), settings
-
-
-def _named_after_its_agent(config: Config, presets: Presets) -> Config:
-    """A user's agent is not the algorithm that it extends. A user's preset has its own name."""
-    algo, path = config.algo, getattr(config.algo, "agent", None)
-    if not path or f"algo/{algo.name}" in presets.own or f"algo/{algo.name}" not in presets.files:
-        return config
-    name = path.partition(":")[2] + ("" if algo.name == algo.kind else f" ({algo.name})")
-    return config.model_copy(update={"algo": algo.model_copy(update={"name": name})})
-
-
-def _check_settings(settings: Settings, given: dict[str, str]) -> None:
-    idle = {}
-    # A file's count of seeds may give way to a list on the command line.
-    is_overruled = given.get("seeds") == COMMAND_LINE != given.get("first_seed")
-    if isinstance(settings.seeds, list) and not is_overruled:
-        idle["first_seed"] = "beside a list of seeds"
-    # A file may keep settings for both executors.
-    for key in (key for key, source in given.items() if source == COMMAND_LINE):
-        if key.startswith("workers" if settings.executor == "slurm" else "slurm."):
-            idle[key] = f"with executor={settings.executor}"
-    for key in idle.keys() & given.keys():
-        raise UserError(f"In {given[key]}: {key} has no effect {idle[key]}. Remove it.")
+    return variant.changed(**draft.place_in_search), settings
 
 
 def _start(draft: Draft, presets: Presets) -> Start:
-    if draft.resolved is None:
+    if draft.saved is None:
         return presets.start(draft.layers)
     for key in ("algo", "tuned", "env.protocol", *NAMING_KEYS):
-        if layering.latest(draft.layers, key) is not None:
+        if latest(draft.layers, key) is not None:
             raise UserError(f"A saved config keeps its {key}. Start a new run to change that.")
-    tree = dict(draft.resolved)
-    if (choice := layering.latest(draft.layers, "eval")) is not None:
-        chosen = {"eval": choose("eval", choice, presets.choices("eval"))}
-        preset = presets.composed(chosen)[0]["eval"]
+    tree = dict(draft.saved)
+    if (wanted := latest(draft.layers, "eval")) is not None:
+        preset = presets.composed(eval=choose("eval", wanted, presets.choices("eval"))).tree["eval"]
         # A preset says how to evaluate. Where to evaluate stays as it was saved.
-        tree["eval"] = preset | {
-            key: preset[key] or tree["eval"][key] for key in ("env", "max_steps")
-        }
-    return Start(tree, [], [])
+        where = {key: preset[key] or tree["eval"][key] for key in ("env", "max_steps")}
+        tree["eval"] = preset | where
+    return Start(tree, presets=[], tuned=[], own=[])
+
+
+def _source_of(draft: Draft, start: Start, sources: dict[str, str], key: str) -> str | None:
+    """Where a key or a section was last set, for an error message."""
+    if key in ("", *GROUPS):  # the fault lies between keys, so name the variant
+        return next((layer.source for layer in draft.layers if ", variant" in layer.source), None)
+    for name, source in reversed(sources.items()):
+        if name == key or name.startswith(f"{key}."):
+            return source
+    if draft.saved:
+        return draft.layers[0].source
+    return next((layer.source for layer in reversed(start.presets) if key in layer.values), None)
 
 
 def _interpolated(tree: dict[str, Any]) -> dict[str, Any]:
@@ -134,15 +103,26 @@ def _interpolated(tree: dict[str, Any]) -> dict[str, Any]:
     for key, value in flat.items():
         if value == "???":
             raise UserError(f"{key} needs a value: add {key}=...")
-    if not any("${" in str(value) for value in flat.values()):
+    if not any("${" in str(value) for value in flat.values()):  # OmegaConf is slow
         return tree
+    setup_globals()  # Hydra's resolvers, such as ${now:%Y}
     try:
-        return dict(OmegaConf.to_container(OmegaConf.create(tree), resolve=True))  # type: ignore[arg-type]
+        resolved: Any = OmegaConf.to_container(OmegaConf.create(tree), resolve=True)
     except OmegaConfBaseException as error:
-        raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
+        problem = str(error).splitlines()[0]
+        raise UserError(f"{error.full_key}: {problem}. For a plain ${{, write \\${{.") from None
+    return dict(resolved)
 
 
-def _with_checked_eval_env(config: Config, source_of: Any) -> Config:
+def _validated(tree: dict[str, Any], source_of: SourceOf) -> tuple[Config, Settings]:
+    if str(switch := tree.pop("tuned", True)).lower() not in ("true", "false"):
+        raise UserError(f"In {source_of('tuned')}: tuned={switch} should be true or false.")
+    section = {key: tree.pop(key) for key in Settings.model_fields if key in tree}
+    config, settings = validated(Config, tree, source_of), validated(Settings, section, source_of)
+    return _with_checked_eval_env(config, source_of), settings
+
+
+def _with_checked_eval_env(config: Config, source_of: SourceOf) -> Config:
     """Keep only real changes, spelled as the environment's own keys are."""
     if not config.eval.env:
         return config
@@ -156,8 +136,47 @@ def _with_checked_eval_env(config: Config, source_of: Any) -> Config:
     return config.model_copy(update={"eval": config.eval.model_copy(update={"env": changes})})
 
 
-def _env_name(config: Config) -> str:
-    env = config.env
+def _check_settings(settings: Settings, given: dict[str, str]) -> None:
+    """Refuse a setting that can have no effect."""
+    typed = [key for key, source in given.items() if source == COMMAND_LINE]
+    # A file's count of seeds may give way to a list on the command line.
+    is_overruled = "seeds" in typed and "first_seed" not in typed
+    if isinstance(settings.seeds, list) and "first_seed" in given and not is_overruled:
+        raise UserError(
+            f"In {given['first_seed']}: first_seed has no effect beside a list of seeds. Remove it."
+        )
+    for key in typed:  # a file may keep settings for both executors
+        if key.startswith("workers" if settings.executor == "slurm" else "slurm."):
+            raise UserError(
+                f"In {given[key]}: {key} has no effect with executor={settings.executor}. "
+                "Remove it."
+            )
+
+
+def _tuned_in_effect(
+    tuned: list[Layer], sources: dict[str, str], fitted: dict[str, int]
+) -> dict[str, dict[str, Any]]:
+    """By source, the values that nothing later has replaced."""
+    sources = sources | dict.fromkeys(fitted, FITTED)
+    found: dict[str, dict[str, Any]] = {}
+    for layer in [*tuned, Layer(FITTED, fitted)]:
+        for key, value in layer.values.items():
+            if sources.get(key) == layer.source:
+                found.setdefault(layer.source, {})[key] = value
+    return found
+
+
+def _algo_name(config: Config, presets: Presets) -> str:
+    """A user's agent on one of our presets is named after its class."""
+    algo, agent = config.algo, getattr(config.algo, "agent", None)
+    preset = f"algo/{algo.name}"
+    if not agent or preset in presets.own or preset not in presets.files:
+        return algo.name
+    class_name = agent.partition(":")[2]
+    return class_name if algo.name == algo.kind else f"{class_name} ({algo.name})"
+
+
+def _env_name(env: EnvConfig) -> str:
     if env.name is None and isinstance(env, MinAtarConfig):
         return f"minatar_{env.game}"
     if env.name is None and isinstance(env, GymConfig):

@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from seedsweep.compose import layers
 from seedsweep.compose.experiment_files import saved_drafts
-from seedsweep.compose.files import choose
+from seedsweep.compose.overrides import parse
 from seedsweep.compose.presets import Presets
 from seedsweep.compose.request import assemble
+from seedsweep.compose.spelling import choose
 from seedsweep.config.experiment import EVERY_ENV, HEADER, Experiment
 from seedsweep.config.run import Settings
+from seedsweep.config.trees import escaped
 from seedsweep.errors import UserError, suggestion
 from seedsweep.store.folder import read_manifest
 
@@ -21,35 +22,45 @@ ALLOWED = ("eval", *PICKS, "seeds", "first_seed", "out", "device", "threads", *S
 def load_for_evaluation(root: Path, overrides: list[str]) -> tuple[Experiment, dict[str, bool]]:
     """From the manifest. config.yaml is a copy, which users are free to edit."""
     manifest, presets = read_manifest(root), Presets()
-    given = layers.parse(overrides, False, presets.choices)[0].values
-    values = {f"eval.{key}" if key.startswith("env.") else key: given[key] for key in given}
-    for key, value in values.items():
+    typed, _ = parse(overrides, multirun=False, choices=presets.choices)
+    given = {f"eval.{key}" if key.startswith("env.") else key: typed[key] for key in typed}
+    _check_allowed(given)
+    switches = {key: given.pop(key, False) for key in SWITCHES}
+    variants = [saved | {"config": escaped(saved["config"])} for saved in manifest["variants"]]
+    for key, field in PICKS.items():
+        if key in given:
+            chosen = choose(key, given.pop(key), dict.fromkeys(saved[field] for saved in variants))
+            variants = [saved for saved in variants if saved[field] == chosen]
+    defaults = presets.composed().tree
+    settings = {key: defaults[key] for key in Settings.model_fields} | _seeds(manifest["seeds"])
+    content = _header(manifest, variants) | settings | {"resolved": variants}
+    drafts, header = saved_drafts(content, root)
+    return assemble(presets, drafts, header, given | {"smoke": False}, swept={}), switches
+
+
+def _check_allowed(given: dict[str, Any]) -> None:
+    for key, value in given.items():
         if key.split(".")[0] not in ALLOWED:
             raise UserError(
                 f"evaluate does not train, so it cannot change {key}. {suggestion(key, ALLOWED)}"
             )
         if key in SWITCHES and not isinstance(value, bool):
             raise UserError(f"{key}={value} should be true or false.")
-    variants = manifest["variants"]
-    for key, field in PICKS.items():
-        if key in values:
-            variants = _picked(variants, key, field, values.pop(key))
+
+
+def _header(manifest: dict[str, Any], variants: list[dict[str, Any]]) -> dict[str, Any]:
+    """Without what concerns the variants that were not picked."""
+    header = {key: manifest[key] for key in HEADER}
     envs = {EVERY_ENV, *(variant["env"] for variant in variants)}
     for key in ("thresholds", "score_ranges"):
-        manifest[key] = {env: value for env, value in manifest[key].items() if env in envs}
-    if manifest["baseline"] not in [variant["name"] for variant in variants]:
-        manifest["baseline"] = None
-    switches = {key: values.pop(key, False) for key in SWITCHES}
-    defaults, seeds = presets.composed({})[0], manifest["seeds"]
-    record: dict[str, Any] = {key: defaults[key] for key in Settings.model_fields}
-    record |= {key: manifest[key] for key in HEADER} | {"resolved": variants}
-    is_count = seeds == list(range(seeds[0], seeds[0] + len(seeds)))
-    record |= {"seeds": len(seeds), "first_seed": seeds[0]} if is_count else {"seeds": seeds}
-    drafts, header = saved_drafts(record, root)
-    return assemble(presets, drafts, header, values | {"smoke": False}, {}), switches
+        header[key] = {env: value for env, value in header[key].items() if env in envs}
+    if header["baseline"] not in [variant["name"] for variant in variants]:
+        header["baseline"] = None
+    return header
 
 
-def _picked(variants: list[Any], key: str, field: str, wanted: Any) -> list[Any]:
-    names = dict.fromkeys(variant[field] for variant in variants)
-    chosen = choose(key, wanted, names)
-    return [variant for variant in variants if variant[field] == chosen]
+def _seeds(seeds: list[int]) -> dict[str, Any]:
+    """As a count where that is possible, so that `seeds=N` counts from the saved first seed."""
+    if seeds == list(range(seeds[0], seeds[0] + len(seeds))):
+        return {"seeds": len(seeds), "first_seed": seeds[0]}
+    return {"seeds": seeds}

@@ -25,6 +25,7 @@ def inherited(tuned: Layer, descendants: list[Layer]) -> Layer:
                 "only rates, sizes and periods. Set it in a preset or a variant of its own."
             )
     own = {key for layer in descendants for key in layer.values}
+    # A preset that sets one of such a pair has chosen between them.
     rivals = {key for pair in REPLACES.items() if own.intersection(pair) for key in pair}
     return tuned.without(own | rivals)
 

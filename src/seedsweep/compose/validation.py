@@ -1,5 +1,6 @@
 """Checking a composed config, with errors that name the key, its file and the fix."""
 
+import json
 import re
 import typing
 from collections.abc import Callable
@@ -7,16 +8,53 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from seedsweep.compose import other_names
+from seedsweep.compose.layers import GROUPS
+from seedsweep.compose.spelling import OTHER_KEYS
 from seedsweep.config.algos import AlgoConfig
 from seedsweep.config.envs import EnvConfig
-from seedsweep.config.run import Config, Settings, flattened
+from seedsweep.config.run import Config, Settings
+from seedsweep.config.trees import flattened
 from seedsweep.errors import UserError, suggestion
 
 Model = TypeVar("Model", bound=BaseModel)
 SourceOf = Callable[[str], str | None]
 MOST_SHOWN = 4
+REWORDED = {  # pydantic's types of error
+    "string_pattern_mismatch": "should be written module:Class",
+    "int_from_float": "should be a whole number",
+}
 SEVERAL_NUMBERS = re.compile(r"[-+.\de_]+(, *[-+.\de_]+)+")
+
+
+def _models(annotation: Any) -> list[type[BaseModel]]:
+    """The sections that a type is made of."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return [annotation]
+    return [model for part in typing.get_args(annotation) for model in _models(part)]
+
+
+def _kind(section: type[BaseModel]) -> str | None:
+    field = section.model_fields.get("kind")
+    return typing.get_args(field.annotation)[0] if field else None
+
+
+KEYS_BY_KIND = {
+    group: {str(_kind(section)): set(section.model_fields) for section in _models(union)}
+    for group, union in (("algo", AlgoConfig), ("env", EnvConfig))
+}
+
+
+def _kinds_with(group: str, name: str) -> list[str]:
+    return [kind for kind, names in KEYS_BY_KIND[group].items() if name in names]
+
+
+def is_foreign(key: str, tree: dict[str, Any]) -> bool:
+    """Whether a key belongs only to other kinds of algorithm or environment than the tree's."""
+    group, _, rest = key.partition(".")
+    if group not in KEYS_BY_KIND:
+        return False
+    kind, owners = str(tree[group].get("kind")), _kinds_with(group, rest.partition(".")[0])
+    return kind in KEYS_BY_KIND[group] and bool(owners) and kind not in owners
 
 
 def validated(model: type[Model], tree: dict[str, Any], source_of: SourceOf) -> Model:
@@ -34,15 +72,14 @@ def explain(
     prefix: str = "",
 ) -> str:
     lines: dict[str, str] = {}
-    problems = sorted(error.errors(), key=lambda problem: problem["type"] == "missing")
-    for problem in problems:
+    # A missing key is often a misspelled one, so it is shown only if nothing else is wrong.
+    others = [problem for problem in error.errors() if problem["type"] != "missing"]
+    for problem in others or error.errors()[:1]:
         key = _key(problem["loc"], tree, problem["type"] == "missing")
-        if problem["type"] == "missing" and lines:
-            continue
         text = _describe(problem, prefix + key, _known(model, problem["loc"]))
         source = source_of(prefix + key)
         line = f"In {source}: {text}" if source else text
-        # A union reports each of its arms; the one that got past the type is the telling one.
+        # A union fails once per type. For a list, the error about its item says the most.
         if key not in lines or isinstance(problem["loc"][-1], int):
             lines[key] = line
     return "\n".join(list(lines.values())[:MOST_SHOWN])
@@ -75,64 +112,43 @@ def _known(model: type[BaseModel], location: tuple[Any, ...]) -> list[str]:
     return names
 
 
-def _models(annotation: Any) -> list[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return [annotation]
-    return [model for part in typing.get_args(annotation) for model in _models(part)]
-
-
-def _kind(section: type[BaseModel]) -> str | None:
-    field = section.model_fields.get("kind")
-    return typing.get_args(field.annotation)[0] if field else None
-
-
 def _describe(problem: Any, key: str, known: list[str]) -> str:
-    message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
-    value = problem["input"]
-    if problem["type"] == "extra_forbidden":
+    fault, value = problem["type"], problem["input"]
+    if fault == "extra_forbidden":
         return _unknown(key, value, known)
-    if problem["type"] in ("missing", "union_tag_not_found"):
-        hint = " A preset can inherit the rest, as with `defaults: [dqn, _self_]`."
-        key += ".kind" * (problem["type"] != "missing")
-        return f"{key} is missing.{hint if key.startswith(('env', 'algo', 'eval')) else ''}"
-    if problem["type"] == "string_pattern_mismatch":
-        message = "should be written module:Class"
-    if problem["type"] == "int_from_float":
-        message = "should be a whole number"
+    if fault == "missing" and isinstance(value, list):
+        return f"{key}={_shown(value)} has too few items."
+    if fault == "missing":
+        return _missing(key)
+    if fault == "union_tag_not_found":
+        return _missing(f"{key}.kind")
+    if fault == "union_tag_invalid":
+        return f"{key}.kind={value['kind']} should be one of {problem['ctx']['expected_tags']}."
     if isinstance(value, str) and SEVERAL_NUMBERS.fullmatch(value):
         return (
             f"{key}={value} holds several values. To try each, write `grid: {{{key}: [{value}]}}` "
             "in a variant. One number has no commas, as in 0.5 or 100000."
         )
-    if isinstance(value, dict) and problem["type"] == "value_error":
+    message = REWORDED.get(fault, problem["msg"])
+    message = message.removeprefix("Value error, ").removeprefix("Input ")
+    if isinstance(value, dict) and fault == "value_error":  # a whole section's own check
         return f"{message}."
     return f"{key}={_shown(value)} {message}."
 
 
+def _missing(key: str) -> str:
+    hint = " A preset can inherit the rest, as with `defaults: [dqn, _self_]`."
+    return f"{key} is missing.{hint if key.startswith(GROUPS) else ''}"
+
+
 def _shown(value: Any) -> str:
-    text = (
-        str(value).lower() if isinstance(value, bool) else "null" if value is None else str(value)
-    )
+    text = json.dumps(value) if isinstance(value, bool | None) else str(value)
     return text if len(text) <= 60 else f"{text[:57]}..."
-
-
-def algorithms_with(key: str) -> list[str]:
-    return [str(_kind(algo)) for algo in _models(AlgoConfig) if key in algo.model_fields]
-
-
-def foreign_keys(tree: dict[str, Any]) -> set[str]:
-    """The keys that another kind of algorithm or environment has, and these lack."""
-    found = set()
-    for group, union in (("algo", AlgoConfig), ("env", EnvConfig)):
-        fields = {_kind(section): section.model_fields.keys() for section in _models(union)}
-        others = {key for keys in fields.values() for key in keys}
-        found |= {f"{group}.{key}" for key in others - fields.get(tree[group].get("kind"), others)}
-    return found
 
 
 def _unknown(key: str, value: Any, known: list[str]) -> str:
     section, _, leaf = key.rpartition(".")
-    owners = algorithms_with(leaf)
+    owners = _kinds_with("algo", leaf)
     if leaf == "seed":
         return (
             f"{key} is not a key. Write seeds=[{_shown(value)}] to train that seed alone, "
@@ -140,14 +156,14 @@ def _unknown(key: str, value: Any, known: list[str]) -> str:
         )
     if leaf == "ent_coef" and "temperature" in known:
         return f"{key} is not a key here. Did you mean algo.temperature?"
-    if ours := other_names.KEYS.get(leaf.lower().replace("-", "_")):
+    if ours := OTHER_KEYS.get(leaf.lower().replace("-", "_")):
         return f"{key} is not a key here. Did you mean {ours}?"
     if owners and not section:
         several = isinstance(value, str) and SEVERAL_NUMBERS.fullmatch(value)
         grid = f" To try several values, write `grid: {{algo.{key}: [{value}]}}` in a variant."
         return f"{key} is not a key here. Did you mean algo.{key}?{grid if several else ''}"
-    if isinstance(value, dict) and value:
-        key = next(iter(flattened(value, f"{key}.")))
+    if isinstance(value, dict):
+        key = next(iter(flattened(value, f"{key}.")), key)
     belongs = f" It belongs to {', '.join(owners)}." if owners and section == "algo" else ""
-    nearest = suggestion(leaf, known, f"{section}." * bool(section))
+    nearest = suggestion(leaf, known, f"{section}." if section else "")
     return f"{key} is not a key here.{belongs} {nearest}"

@@ -1,5 +1,6 @@
 """Expanding an experiment file, grids and searches into one stack of layers per variant."""
 
+import itertools
 import math
 import random
 from collections.abc import Iterator
@@ -7,12 +8,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from seedsweep.compose.layers import NAMING_KEYS, Layer, combinations
+from seedsweep.compose.layers import Layer
 from seedsweep.config.experiment import ExperimentFile, Search
-from seedsweep.config.run import flattened
 from seedsweep.errors import UserError
 
+MAX_VARIANTS = 1000
+NAMING_KEYS = ("env", "env.id", "env.game")  # these say which environment a row is about
 DISTRIBUTIONS = ("uniform", "log_uniform")
+DRAWS_PER_SAMPLE = 100  # before a random search gives up on finding enough distinct settings
 
 
 @dataclass(frozen=True)
@@ -22,27 +25,26 @@ class Draft:
     layers: list[Layer]
     env: str | None = None
     name: str | None = None
-    point: dict[str, Any] = field(
-        default_factory=dict
-    )  # in a grid or multirun, if its name says so
-    resolved: dict[str, Any] | None = None  # a saved config, to which no preset applies
-    searched: dict[str, Any] = field(default_factory=dict)
-    search_record: dict[str, Any] = field(default_factory=dict)  # of a saved winner
-    axes: frozenset[str] = frozenset()  # the keys whose values its name states
+    point: dict[str, Any] = field(default_factory=dict)  # a grid's values, to follow the name
+    searched: dict[str, Any] = field(default_factory=dict)  # a search's values, likewise
+    axes: frozenset[str] = frozenset()  # all keys that a grid or search varies
+    saved: dict[str, Any] | None = None  # a whole config, to which no preset applies
+    place_in_search: dict[str, Any] = field(default_factory=dict)  # of a saved variant
 
     def with_layer(self, layer: Layer) -> "Draft":
-        """Names must stay true: a grid's key is fixed, and a new environment renames."""
+        """So that names stay true, a varied key cannot be set, and a new environment renames."""
         if clash := self.axes & layer.values.keys():
             raise UserError(
                 f"In {layer.source}: {min(clash)} is already varied by a grid or search of "
                 f"variant {self.name}. Change it there."
             )
-        renamed = self.resolved is None and not layer.values.keys().isdisjoint(NAMING_KEYS)
+        renamed = self.saved is None and not layer.values.keys().isdisjoint(NAMING_KEYS)
         return replace(self, layers=[*self.layers, layer], env=None if renamed else self.env)
 
     def varied(self, source: str, values: dict[str, Any]) -> "Draft":
-        unsaid = (*NAMING_KEYS, "algo") if self.name is None else NAMING_KEYS
-        point = {key: value for key, value in values.items() if key not in unsaid}
+        """At one point of a grid or a multirun."""
+        shown_already = (*NAMING_KEYS, "algo") if self.name is None else NAMING_KEYS
+        point = {key: value for key, value in values.items() if key not in shown_already}
         draft = self.with_layer(Layer.of(source, values))
         return replace(draft, point=self.point | point, axes=self.axes.union(values))
 
@@ -51,6 +53,12 @@ def label(values: dict[str, Any]) -> str:
     """` lr=0.001 env.size=5`, to follow a name."""
     shown = {key: str(value).replace(" ", "") for key, value in values.items()}
     return "".join(f" {key.removeprefix('algo.')}={value}" for key, value in shown.items())
+
+
+def combinations(axes: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    if math.prod(map(len, axes.values())) > MAX_VARIANTS:
+        raise UserError(f"The grid over {', '.join(axes)} passes the limit of {MAX_VARIANTS:,}.")
+    return [dict(zip(axes, row, strict=True)) for row in itertools.product(*axes.values())]
 
 
 def drafts_of(file: ExperimentFile, path: Path, shared: list[Layer]) -> Iterator[Draft]:
@@ -67,31 +75,40 @@ def drafts_of(file: ExperimentFile, path: Path, shared: list[Layer]) -> Iterator
 
 def _expand(draft: Draft, overrides: dict[str, Any], path: Path, search: Search) -> Iterator[Draft]:
     source = f"{path}, variant {draft.name}"
-    fixed = {key: value for key, value in overrides.items() if key not in ("grid", "search")}
+    fixed = dict(overrides)
+    grid = Layer.of(source, fixed.pop("grid", None)).values
+    space = Layer.of(source, fixed.pop("search", None)).values
     draft = draft.with_layer(Layer.of(source, fixed))
-    space = Layer.of(source, overrides.get("search")).values
-    for point in combinations(_axes(source, Layer.of(source, overrides.get("grid")).values)):
+    if space and search.samples:
+        candidates = _sampled(source, space, search.samples)
+    else:
+        candidates = _whole_grid(source, space)
+    for point in _whole_grid(source, grid):
         varied = draft.varied(source, point)
-        for values in _candidates(source, space, search.samples):
+        for values in candidates:
             candidate = varied.with_layer(Layer.of(source, values))
             yield replace(candidate, searched=values, axes=varied.axes.union(values))
 
 
-def _axes(source: str, values: dict[str, Any]) -> dict[str, list[Any]]:
-    for key, choices in values.items():
-        if key.endswith(DISTRIBUTIONS):
-            raise UserError(f"In {source}: {key} can only be sampled. Set search.samples.")
-        if not isinstance(choices, list) or not choices:
-            raise UserError(f"In {source}: {key} needs a list of values, such as [1, 2].")
-    return values
+def _whole_grid(source: str, axes: dict[str, Any]) -> list[dict[str, Any]]:
+    for key, choices in axes.items():
+        _check_choices(source, key, choices)
+    return combinations(axes)
 
 
-def _candidates(source: str, space: dict[str, Any], samples: int | None) -> list[dict[str, Any]]:
-    if not space or samples is None:
-        return combinations(_axes(source, space))
-    generator, found = random.Random(0), []
-    for _ in range(100 * samples):
-        candidate = dict(_draw(source, key, space[key], generator) for key in sorted(space))
+def _check_choices(source: str, key: str, choices: Any) -> None:
+    if key.endswith(DISTRIBUTIONS):
+        raise UserError(f"In {source}: {key} can only be sampled. Set search.samples.")
+    if not isinstance(choices, list) or not choices:
+        raise UserError(f"In {source}: {key} needs a list of values, such as [1, 2].")
+
+
+def _sampled(source: str, space: dict[str, Any], samples: int) -> list[dict[str, Any]]:
+    """Each key has its own generator, so variants that share a range try the same values."""
+    generators = {key: random.Random(key) for key in sorted(space)}
+    found = []
+    for _ in range(DRAWS_PER_SAMPLE * samples):
+        candidate = dict(_draw(source, key, space[key], generators[key]) for key in generators)
         if candidate not in found:
             found.append(candidate)
         if len(found) == samples:
@@ -100,15 +117,18 @@ def _candidates(source: str, space: dict[str, Any], samples: int | None) -> list
 
 
 def _draw(source: str, key: str, choices: Any, generator: random.Random) -> tuple[str, Any]:
+    """A key and its value. A range arrives flattened, as `algo.lr.log_uniform: [low, high]`."""
     target, _, distribution = key.rpartition(".")
     if distribution not in DISTRIBUTIONS:
-        return key, generator.choice(_axes(source, flattened({key: choices}))[key])
+        _check_choices(source, key, choices)
+        return key, generator.choice(choices)
     try:
-        low, high = map(float, choices)
+        low, high = sorted(map(float, choices))
         if distribution == "uniform":
             value = generator.uniform(low, high)
         else:
             value = math.exp(generator.uniform(math.log(low), math.log(high)))
     except (TypeError, ValueError):
         raise UserError(f"In {source}: {key} needs [low, high], above 0 if log_uniform.") from None
-    return target, float(f"{value:.3g}")
+    rounded = float(f"{value:.3g}")  # for a short name
+    return target, min(max(rounded, low), high)

@@ -1,5 +1,6 @@
 """Keys under `algo`. Each is described in `conf/algo/`."""
 
+import math
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
@@ -115,9 +116,8 @@ class ReplayConfig(NeuralConfig):
     @property
     def first_update(self) -> int:
         """The step of the first update: a multiple of the period, with something to learn from."""
-        return (
-            -(-max(self.learning_starts, self._fewest_steps) // self.train_every) * self.train_every
-        )
+        earliest = max(self.learning_starts, self._fewest_steps)
+        return math.ceil(earliest / self.train_every) * self.train_every
 
     @property
     def _fewest_steps(self) -> int:

@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from seedsweep.config.run import MAX_SEEDS, Config, Settings, flattened
+from seedsweep.config.run import MAX_SEEDS, Config, Settings
+from seedsweep.config.trees import escaped, flattened
 from seedsweep.config.values import AnyCase, Count, Real, Section, Whole
 
 Name = Annotated[str, Field(min_length=1, max_length=500)]
@@ -41,6 +42,12 @@ class ExperimentFile(Section):
     base: Overrides = None
     variants: Annotated[dict[Name, Overrides], Field(min_length=1)]
     search: Search = Search()
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        if isinstance(self.threshold, dict):
+            return self.threshold
+        return {} if self.threshold is None else {EVERY_ENV: self.threshold}
 
 
 class Variant(Section):
@@ -116,11 +123,13 @@ class Experiment(Section):
         """The contents of a config.yaml that runs this again."""
         settings = self.settings.model_dump(mode="json") | {"out": None, "reference": None}
         if self.is_single:
-            return self.variants[0].config.model_dump(mode="json") | settings
-        fields = {"env", "name", "config", *PLACE_IN_SEARCH}
-        dumps = (variant.model_dump(mode="json", include=fields) for variant in self.variants)
-        variants = [{key: value for key, value in dump.items() if value} for dump in dumps]
-        return self.header() | settings | {"resolved": variants}
+            return dict(escaped(self.variants[0].config.model_dump(mode="json") | settings))
+        fields, variants = {"env", "name", "config", *PLACE_IN_SEARCH}, []
+        for variant in self.variants:
+            dump = variant.model_dump(mode="json", include=fields)
+            dump["config"] = escaped(dump["config"])
+            variants.append({key: value for key, value in dump.items() if value})
+        return dict(self.header() | escaped(settings) | {"resolved": variants})
 
 
 def reference_path(experiment: Path) -> Path:

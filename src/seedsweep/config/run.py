@@ -1,5 +1,6 @@
 """Top-level keys, split into those that decide a seed's result and those that do not."""
 
+import math
 import re
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
@@ -8,13 +9,14 @@ from pydantic import Field, model_validator
 
 from seedsweep.config.algos import AlgoConfig
 from seedsweep.config.envs import EnvConfig
+from seedsweep.config.trees import flattened as flattened
+from seedsweep.config.trees import merged as merged
 from seedsweep.config.values import AnyCase, Count, Fraction, Positive, Section, Whole
 
 MAX_SEEDS = 100_000
 MAX_EVALUATIONS = 10_000
 DEFAULT_EVALUATIONS = 10
-OPEN_SECTIONS = ("env.kwargs", "eval.env.kwargs", "algo.params")  # whose keys the user chooses
-EMPTIABLE = (*OPEN_SECTIONS, "eval.env")  # where {} is a value
+SBATCH_UNITS = {"K": 2**10, "M": 2**20, "": 2**20, "G": 2**30, "T": 2**40}
 
 
 class EvalConfig(Section):
@@ -70,35 +72,13 @@ class Config(Section):
     @property
     def grid(self) -> list[int]:
         """The nominal evaluation points, in the budget's unit. The first is before training."""
-        every = self.eval.every or -(-self.budget // DEFAULT_EVALUATIONS)
+        every = self.eval.every or math.ceil(self.budget / DEFAULT_EVALUATIONS)
         return [*range(0, self.budget, every), self.budget]
 
     @property
     def eval_env(self) -> EnvConfig:
         """The training environment with the changes under `eval.env`."""
         return type(self.env).model_validate(merged(self.env.model_dump(), self.eval.env))
-
-
-def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """A copy of `base` with nested `changes` applied."""
-    result = dict(base)
-    for key, value in changes.items():
-        nested = isinstance(value, dict) and isinstance(base.get(key), dict)
-        result[key] = merged(base[key], value) if nested else value
-    return result
-
-
-def flattened(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested keys as dotted ones. The values of the user's own arguments stay whole."""
-    flat: dict[str, Any] = {}
-    for key, value in tree.items():
-        name = f"{prefix}{key}"
-        is_argument = name.rpartition(".")[0] in OPEN_SECTIONS
-        if isinstance(value, dict) and not is_argument and (value or name not in EMPTIABLE):
-            flat |= flattened(value, f"{name}.")
-        else:
-            flat[name] = value
-    return flat
 
 
 class SlurmConfig(Section):
@@ -126,10 +106,10 @@ class SlurmConfig(Section):
         return self.gpus > 0 or any(re.match(r"gpus|gres=(.*,)?gpu", option) for option in asked)
 
     def memory_bytes(self, threads: int) -> float:
-        """What one job gets. sbatch counts in MB unless a unit follows."""
+        """What one job gets."""
         for name, count in (("mem", 1), ("mem_per_cpu", max(self.cpus, threads))):
             if size := re.match(r"([1-9]\d*)([KMGT]?)", str(self.options.get(name)).upper()):
-                return float(count * int(size[1]) * 1024 ** "_KMGT".index(size[2] or "M"))
+                return count * int(size[1]) * SBATCH_UNITS[size[2]]
         return self.memory_gb * 2**30
 
 

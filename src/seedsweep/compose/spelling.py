@@ -1,6 +1,12 @@
-"""What Stable-Baselines3, its Zoo, CleanRL and the papers call our keys and presets."""
+"""Other ways to write our keys and presets: some are accepted, and the rest get a hint."""
 
-KEYS = {
+import re
+from collections.abc import Iterable
+
+from seedsweep.errors import UserError, suggestion
+
+# What Stable-Baselines3, its Zoo, CleanRL and the papers call our keys and algorithms.
+OTHER_KEYS = {
     "learning_rate": "algo.lr",
     "alpha": "algo.lr",
     "discount": "algo.gamma",
@@ -56,7 +62,7 @@ KEYS = {
     "tensorboard_log": "tensorboard",
     "cuda": "device",
 }
-ALGOS = {
+OTHER_ALGOS = {
     "ddqn": "double_dqn",
     "doubleq": "double_dqn (or tabular_q algo.double=true)",
     "d3qn": "dueling_dqn algo.double=true",
@@ -73,3 +79,25 @@ ALGOS = {
     "vpg": "reinforce",
     "actorcritic": "a2c",
 }
+
+
+def respelled(key: str) -> str:
+    """`algo.optimizer` is `algo.optimiser`. The names of users' own parameters stay."""
+    return re.sub(r"^(algo\.(?:normal|optim|priorit|standard))iz", r"\1is", key)
+
+
+def choose(key: str, value: object, choices: Iterable[str]) -> str:
+    """The choice that matches in any letter case, and with hyphens or spaces for underscores."""
+    names = list(choices)
+    if value in names:
+        return str(value)
+    for name in names:
+        if _plain(name) == _plain(value):
+            return name
+    ours = OTHER_ALGOS.get(_plain(value)) if key == "algo" else None
+    remedy = f"Did you mean {ours}?" if ours else suggestion(str(value), names)
+    raise UserError(f"{key}={value} is not a choice. {remedy}")
+
+
+def _plain(word: object) -> str:
+    return re.sub("[-_ ]", "", str(word).lower())
