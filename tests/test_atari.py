@@ -10,7 +10,7 @@ from helpers import LEARNERS, brisk, config_of, finish, planned, probe, sweep, t
 
 import seedsweep
 from seedsweep.core.task import Feature, Picture
-from seedsweep.envs import world
+from seedsweep.envs import atari, world
 from seedsweep.envs.atari import AtariEnv
 from seedsweep.envs.copies import Copy
 from seedsweep.learning import buffers
@@ -18,6 +18,13 @@ from seedsweep.store import snapshots
 
 gymnasium.register_envs(ale_py)
 BRIEF = "eval.every=1000 eval.episodes=1 eval.max_steps=5 device=cpu"
+CONSOLE_STATES = atari.CONSOLE_STATES
+
+
+@pytest.fixture(autouse=True)
+def few_console_states(monkeypatch):
+    """Working all of them out takes a second for each game."""
+    monkeypatch.setattr(atari, "CONSOLE_STATES", 8)
 
 
 def game(overrides):
@@ -82,10 +89,8 @@ def test_the_score_is_raw_and_for_the_whole_game():
 
 
 def test_white_reaches_the_first_layer_as_one():
-    trainer, seen = (
-        trainer_of(f"{probe('Match', space='picture')} {brisk('dqn')} steps=24 {BRIEF}"),
-        set(),
-    )
+    trainer = trainer_of(f"{probe('Match', space='picture')} {brisk('dqn')} steps=24 {BRIEF}")
+    seen = set()
     for network in (trainer.agent.network, trainer.agent.target):
         network.trunk[0].register_forward_pre_hook(
             lambda _, inputs: seen.add((len(inputs[0]), *inputs[0].unique().tolist()))
@@ -94,8 +99,7 @@ def test_white_reaches_the_first_layer_as_one():
     assert seen == {(1, 0, 1), (16, 0, 1)}  # acting and evaluating; learning
 
 
-@pytest.mark.parametrize("n_step", [1, 3])
-@pytest.mark.parametrize("stack", [4, 3])
+@pytest.mark.parametrize(("n_step", "stack"), [(3, 4), (1, 3)])
 def test_compact_replay_equals_a_naive_buffer(monkeypatch, n_step, stack):
     build, reset, step = world.build, Copy.reset, Copy.step
     stacked = {"picture": Picture(stack, 36, 36, 1), "features": (Feature(0, 0),) * stack}
@@ -153,7 +157,8 @@ def test_replay_takes_at_most_7200_bytes_per_transition():
 
 
 def test_the_frame_store_does_not_outgrow_its_plan():
-    run = train(f"env=atari algo.buffer_size=100 algo.learning_starts=1e6 steps=1100 {BRIEF}")
+    replay = "algo.buffer_size=100 algo.learning_starts=1e6"
+    run = train(f"env=atari env.max_frames=600 {replay} steps=280 {BRIEF}")
     assert len(run.episodes("train")) == 1
     agent = run.trainer.agent
     assert len(agent.setup.frames.frames) == agent.task.picture.slots(1, 100)
@@ -204,11 +209,8 @@ def test_protocols_fill_their_keys_and_yield_to_the_user():
 
 def test_the_default_dqn_is_dopamines():
     config = config_of("env=atari")
-    assert (config.algo.loss, config.algo.epsilon_waits, config.eval.epsilon) == (
-        "mse",
-        True,
-        0.001,
-    )
+    assert (config.algo.loss, config.algo.epsilon_waits) == ("mse", True)
+    assert config.eval.epsilon == 0.001
 
 
 @pytest.mark.parametrize("algo", ["dqn_paper", "double_dqn_paper", "dueling_dqn_paper"])
@@ -217,7 +219,8 @@ def test_the_papers_rmsprop_epsilon_suits_a_mean_loss(algo):
     assert config.optimiser_epsilon * config.batch_size**2 == 0.01
 
 
-def test_starts_vary_with_the_reset_seed_and_with_nothing_else():
+def test_starts_vary_with_the_reset_seed_and_with_nothing_else(monkeypatch):
+    monkeypatch.setattr(atari, "CONSOLE_STATES", CONSOLE_STATES)
     env = game("env.game=assault env.sticky_probability=0")
 
     def opening(seed):

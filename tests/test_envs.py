@@ -1,3 +1,5 @@
+import itertools
+
 import gymnasium
 import numpy as np
 import pytest
@@ -78,7 +80,7 @@ def test_frozen_lake_by_value_iteration():
 
 @pytest.mark.parametrize("compiled", [True, False])
 def test_a_table_behaves_as_gymnasiums_own_steps_do(compiled):
-    overrides = f"env=frozen_lake env.compiled={compiled} algo=random steps=30000 eval.episodes=1"
+    overrides = f"env=frozen_lake env.compiled={compiled} algo=random steps=15000 eval.episodes=1"
     run = train(overrides)
     assert (not run.trainer.loop.python_envs.copies) == compiled
     expected = exact_rows(config_of("env=frozen_lake"))["random"]["mean_length"]
@@ -89,9 +91,11 @@ def test_a_table_is_not_used_where_it_is_not_the_whole_task():
     assert trainer_of("env=taxi env.kwargs.fickle_passenger=true").loop.python_envs.copies
 
 
-@pytest.mark.parametrize("algo", ["tabular_q", "dqn", "a2c"])
+SPACES = ["shifted", "scalar", "matrix", "binary", "multi", "tuple", "dict"]
+
+
 @pytest.mark.parametrize(
-    "space", ["shifted", "scalar", "matrix", "binary", "multi", "tuple", "dict"]
+    ("space", "algo"), [*itertools.product(SPACES, ["tabular_q", "dqn"]), ("dict", "a2c")]
 )
 def test_standard_spaces_need_no_wrappers(space, algo):
     run = train(

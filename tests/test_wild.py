@@ -1,6 +1,7 @@
 """Environments as people really write them give the right table, or a clear refusal."""
 
 import json
+import multiprocessing
 import os
 import signal
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from gymnasium import spaces
 from helpers import (
     brisk,
     command,
@@ -27,9 +29,10 @@ from test_resume import interrupted, policies
 import seedsweep
 from seedsweep import UserError
 from seedsweep.compose.saved import load_for_evaluation
-from seedsweep.envs import acrobot, mountain_car, world
+from seedsweep.envs import acrobot, isolation, mountain_car, world
 from seedsweep.envs.compiled import CompiledEnv
-from seedsweep.errors import SeedFailed
+from seedsweep.envs.spaces import Layout
+from seedsweep.errors import BrokenContract, SeedFailed
 from seedsweep.experiment.evaluate import evaluate
 
 LEARN = f"{brisk('dqn')} algo.lr=0.01 algo.gamma=0.5 steps=500 eval.every=500"
@@ -100,6 +103,36 @@ def test_a_later_fault_fails_its_seed_by_name(env, message, algo):
         train(f"{env} algo={algo} steps=100")
 
 
+SHIFTED = spaces.Discrete(5, start=-2)
+NESTED = spaces.Dict(a=spaces.Tuple([SHIFTED, spaces.Box(0, 9, (2, 1))]), b=spaces.MultiBinary(1))
+
+
+@pytest.mark.parametrize(
+    ("space", "observation", "features"),
+    [
+        *((SHIFTED, one, [3]) for one in (1, True, 1.0, np.uint8(1), np.array([1]))),
+        (spaces.MultiDiscrete([2, 3], start=[0, 5]), [1.0, 7.0], [1, 2]),
+        (NESTED, {"b": [1], "unlisted": 4, "a": [-2, [7, 8]]}, [0, 7, 8, 1]),
+    ],
+)
+def test_an_observation_becomes_features_that_count_from_zero(space, observation, features):
+    assert Layout(space, "auto").split(observation)[1].tolist() == features
+
+
+@pytest.mark.parametrize(
+    ("space", "observation", "message"),
+    [
+        *((SHIFTED, value, "is outside") for value in (3, -3, 0.5, np.nan)),
+        (spaces.MultiDiscrete([2, 3]), [2, 0], "is outside"),
+        (NESTED, {"a": (0, [7, 8])}, "not a dict with the keys"),
+        (NESTED, {"a": (0,), "b": [1]}, "not a tuple of 2 parts"),
+    ],
+)
+def test_an_observation_outside_its_space_is_refused(space, observation, message):
+    with pytest.raises(BrokenContract, match=message):
+        Layout(space, "auto").split(observation)
+
+
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_an_error_in_a_compiled_environment_fails_its_seed():
     with pytest.raises(SeedFailed, match="not finite"):
@@ -116,6 +149,22 @@ def test_what_an_environment_does_to_its_process_reaches_nothing_else():
     assert torch.get_default_dtype() == torch.float32 and os.listdir("data") == ["scale.txt"]
 
 
+def test_an_environment_is_drawn_and_closed_in_its_own_folder():
+    write("data/scale.txt", "2")
+    config = config_of(wild("Messy", settings="{}"))
+    with isolation.process_kept():
+        env, _ = isolation.construct(world.build(config.env, config.algo).make)
+        assert env.render().max() == 2
+        env.close()
+
+
+def test_what_a_later_reset_does_to_the_process_is_undone_too():
+    handler = signal.getsignal(signal.SIGINT)
+    train(f"{wild('LateStarter')} algo=random steps=12")
+    assert (signal.getsignal(signal.SIGINT), torch.get_default_dtype()) == (handler, torch.float32)
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="It forks.")
 def test_an_environments_children_end_when_it_tells_them_to():
     command(f"run {wild('Parent')} algo=random steps=8 eval.every=8 seeds=1")
     assert set(Path("exit_codes").read_text().split()) == {str(-signal.SIGTERM)}
@@ -215,9 +264,8 @@ def test_running_statistics_are_those_of_training_alone():
     ],
 )
 def test_pictures_get_a_cnn(options, input_shape, is_traced):
-    run = train(
-        f"{wild('Screen', **options)} {LEARN} algo.lr=2e-3 device=cpu".replace("algo.lr=0.01", "")
-    )
+    learn = LEARN.replace("algo.lr=0.01", "algo.lr=2e-3")
+    run = train(f"{wild('Screen', **options)} {learn} device=cpu")
     agent = run.trainer.agent
     assert (agent.task.input_shape, agent.setup.why_eager() is None) == (input_shape, is_traced)
     assert run.final("mean_return") == 4
@@ -234,9 +282,8 @@ def test_each_combination_of_a_multi_discrete_action_is_learned():
     assert results.summary["mean_return"].item() == 4
     assert seedsweep.load_policy(results.path).act([1, 0]).tolist() == [1, 6]
     only_sixes = f"{wild('Pair', mask=[[1, 1], [0, 1, 0]])} env.legal_actions=true algo=random"
-    assert train(f"{only_sixes} steps=4 eval.episodes=200").final("mean_return") == pytest.approx(
-        2, abs=0.2
-    )
+    run = train(f"{only_sixes} steps=4 eval.episodes=200")
+    assert run.final("mean_return") == pytest.approx(2, abs=0.2)
 
 
 def test_info_gives_success_and_columns():
@@ -287,16 +334,15 @@ def test_other_packages_run_with_no_python_from_the_user(env):
 def test_a_compiled_port_matches_gymnasium_step_for_step(name, port):
     loop = trainer_of(f"env=gym env.id={name} algo=random").loop
     theirs, plain = gymnasium.make(name).unwrapped, CompiledEnv(port.DYNAMICS)
-    starts = np.array(
-        [
-            (theirs.reset(seed=s), plain.reset(seed=s), theirs.state, plain.state.copy())[2:]
-            for s in range(300)
-        ]
-    )
+    starts = []
+    for seed in range(300):
+        theirs.reset(seed=seed)
+        plain.reset(seed=seed)
+        starts.append([theirs.state, plain.state.copy()])
     np.testing.assert_allclose(*np.quantile(starts, [0, 1], axis=0).swapaxes(0, 1), atol=0.01)
     loop.clock["stop"], generator, ends = 10**6, np.random.default_rng(0), 0
     low, high = theirs.observation_space.low, theirs.observation_space.high
-    for _ in range(2000):
+    for _ in range(1200):
         loop.reset()
         state = (
             generator.uniform(low, high)

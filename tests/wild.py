@@ -133,6 +133,22 @@ class Messy(Coin):
     def pay(self, action):
         return self.prize * float(Path("scale.txt").read_text())
 
+    def render(self):
+        return np.full((8, 8, 3), int(Path("scale.txt").read_text()), np.uint8)
+
+    def close(self):
+        Path("scale.txt").read_text()
+
+
+@register
+class LateStarter(Coin):
+    """It changes its process in every reset, as starting a simulator may."""
+
+    def reset(self, **options):
+        torch.set_default_dtype(torch.float64)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        return super().reset(**options)
+
 
 @register
 class Global(Coin):

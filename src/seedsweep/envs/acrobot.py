@@ -32,6 +32,7 @@ def _slopes(state: Array, earlier: Four, time: float, torque: float) -> Four:
     swing, bend = state[2] + time * earlier[2], state[3] + time * earlier[3]
     sine, cosine = sin(elbow), cos(elbow)
     inertia, coupling = 3.5 + cosine, 1.25 + 0.5 * cosine
+    # In Sutton's equations, inertia and coupling are d1 and d2, and upper and lower are φ1 and φ2.
     lower = 0.5 * GRAVITY * sin(shoulder + elbow)
     upper = 1.5 * GRAVITY * sin(shoulder) + lower - (0.5 * bend + swing) * bend * sine
     driving = torque + coupling / inertia * upper - 0.5 * swing**2 * sine - lower
@@ -63,4 +64,4 @@ def observe(state: Array, observation: Array) -> None:
 
 
 _BOUNDS = np.array([1, 1, 1, 1, *TOP_SPEEDS], np.float32)
-DYNAMICS = Dynamics(reset, step, Box(-_BOUNDS, _BOUNDS), 3, observe, state_size=4)
+DYNAMICS = Dynamics(reset, step, Box(-_BOUNDS, _BOUNDS), actions=3, observe=observe, state_size=4)

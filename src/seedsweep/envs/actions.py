@@ -1,6 +1,7 @@
 """Gymnasium's action spaces. The loop holds an action as a row of floats, its `control`."""
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -25,67 +26,89 @@ class Continuous:
 
     def action(self, control: Sequence[float]) -> Any:
         values = np.rint(control) if self._is_whole else control
-        return np.array(values, self._dtype).reshape(self._shape)
+        action = np.array(values, self._dtype)
+        return action if action.shape == self._shape else action.reshape(self._shape)
 
     def legal(self, mask: Any) -> Array:
         raise BrokenContract("env.legal_actions is for discrete actions, and these are continuous")
 
 
 class Discrete:
-    """The numbers from 0, one for each combination of choices."""
+    """The space's actions, numbered from 0."""
 
     bounds = ()
 
-    def __init__(self, space: spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary) -> None:
-        self._space: Any = space
-        match space:
-            case spaces.Discrete():
-                self._sizes, self._start = [int(space.n)], int(space.start)
-            case spaces.MultiDiscrete():
-                self._sizes, self._start = space.nvec.ravel().tolist(), space.start  # type: ignore[assignment]
-            case spaces.MultiBinary():
-                self._sizes, self._start = [2] * math.prod(space.shape), 0
-        self.count, self._is_single = math.prod(self._sizes), isinstance(space, spaces.Discrete)
-        if self.count > MOST_COMBINATIONS and not self._is_single:
+    def __init__(self, space: spaces.Discrete) -> None:
+        self.count, self._start = int(space.n), int(space.start)
+
+    def action(self, control: Sequence[float]) -> Any:
+        return int(control[0]) + self._start
+
+    def legal(self, mask: Any) -> Array:
+        """A mask has a 0 or 1 per action."""
+        return _or_all(_flags(mask, self.count))
+
+
+class Combinations:
+    """An action of several parts. Each combination of their choices is numbered, from 0."""
+
+    bounds = ()
+
+    def __init__(self, space: spaces.MultiDiscrete | spaces.MultiBinary) -> None:
+        if isinstance(space, spaces.MultiDiscrete):
+            sizes, start = space.nvec.ravel().tolist(), space.start
+        else:
+            sizes, start = [2] * math.prod(space.shape), np.array(0)
+        self.count, self._choices = math.prod(sizes), sum(sizes)
+        if self.count > MOST_COMBINATIONS:
             raise UserError(
                 f"The action space {space} has {self.count:,} combinations, past "
                 f"{MOST_COMBINATIONS:,}. Each is learned as an action of its own."
             )
+        combinations = np.reshape(list(np.ndindex(*sizes)), (self.count, *space.shape))
+        self._actions = (combinations + start).astype(space.dtype)
+        self._parts = list(itertools.pairwise(itertools.accumulate(sizes, initial=0)))
 
     def action(self, control: Sequence[float]) -> Any:
-        number = int(control[0])
-        if self._is_single:
-            return number + self._start
-        choices = np.reshape(np.unravel_index(number, self._sizes), self._space.shape)
-        return (choices + self._start).astype(self._space.dtype)
+        return self._actions[int(control[0])].copy()  # the environment may change it
 
     def legal(self, mask: Any) -> Array:
-        """A mask has a 0 or 1 per action, or per choice of each part. With no 1, all are legal."""
-        is_nested = isinstance(mask, tuple | list) and all(np.ndim(part) for part in mask)
-        flags = np.concatenate(mask, None) if is_nested and len(mask) else np.ravel(mask)
-        if (
-            len(flags) not in (self.count, sum(self._sizes))
-            or not ((flags == 0) | (flags == 1)).all()
-        ):
-            raise BrokenContract(
-                f"info['action_mask'] has {len(flags)} entries for {self.count} actions, such as "
-                f"{flags[:4].tolist()}. It needs a 0 or 1 for each action, "
-                "and not a list of the legal ones"
-            )
-        if not self._is_single and len(flags) == sum(self._sizes):
-            parts = np.split(flags, np.cumsum(self._sizes)[:-1])
+        """A mask has a 0 or 1 per combination, or per choice of each part."""
+        flags = _flags(mask, self.count, self._choices)
+        if len(flags) == self._choices:
+            parts = [flags[start:end] for start, end in self._parts]
             flags = functools.reduce(np.multiply.outer, parts).ravel()
-        return flags if flags.any() else np.ones(self.count)
+        return _or_all(flags)
 
 
-Actions = Continuous | Discrete
+def _flags(mask: Any, count: int, other_length: int | None = None) -> Array:
+    is_nested = isinstance(mask, (tuple, list)) and len(mask) and all(map(np.ndim, mask))
+    flags = np.concatenate(mask, axis=None) if is_nested else np.asarray(mask).ravel()
+    zeros_and_ones = np.count_nonzero(flags == 0) + np.count_nonzero(flags == 1)
+    if len(flags) not in (count, other_length) or zeros_and_ones < len(flags):
+        raise BrokenContract(
+            f"info['action_mask'] has {len(flags)} entries for {count} actions, such as "
+            f"{flags[:4].tolist()}. It needs a 0 or 1 for each action, "
+            "and not a list of the legal ones"
+        )
+    return flags
+
+
+def _or_all(legal: Array) -> Array:
+    """Where no action is legal, all are."""
+    return legal if np.count_nonzero(legal) else np.ones(len(legal))
+
+
+Actions = Continuous | Discrete | Combinations
 
 
 def actions_of(space: spaces.Space[Any]) -> Actions:
     if isinstance(space, spaces.Box) and space.low.size:
         return Continuous(space)
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+    if isinstance(space, spaces.Discrete):
         return Discrete(space)
+    if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
+        return Combinations(space)
     raise UserError(
         f"The action space is {space}, and seedsweep needs Box, Discrete, MultiDiscrete or "
         "MultiBinary actions. Add a gymnasium.ActionWrapper that gives one to env.wrappers."

@@ -4,6 +4,7 @@ An episode is a function of its reset seed and its actions alone, which is what 
 return to it. So no-ops and sticky actions are drawn here, not in the emulator.
 """
 
+import functools
 import re
 from typing import Any
 
@@ -38,21 +39,33 @@ def game_id(name: str) -> str:
     return games[bare]
 
 
+def _emulator(game: str, max_frames: int = 0) -> ale_py.ALEInterface:
+    ale = ale_py.ALEInterface()
+    ale.setInt("random_seed", 0)
+    ale.setFloat("repeat_action_probability", 0.0)
+    ale.setInt("max_num_frames_per_episode", max_frames)
+    ale.loadROM(str(roms.get_rom_path(game_id(game))))
+    return ale
+
+
+def _action_set(ale: ale_py.ALEInterface, is_full: bool) -> list[ale_py.Action]:
+    return ale.getLegalActionSet() if is_full else ale.getMinimalActionSet()
+
+
+@functools.cache  # loading a game takes a tenth of a second, and planning asks many times
+def count_actions(game: str, is_full: bool) -> int:
+    return len(_action_set(_emulator(game), is_full))
+
+
 class AtariEnv(gymnasium.Env[Array, int]):
     def __init__(self, config: AtariConfig) -> None:
         self.config = config
-        self.ale = ale = ale_py.ALEInterface()
-        ale.setInt("random_seed", 0)
-        ale.setFloat("repeat_action_probability", 0.0)
-        ale.setInt("max_num_frames_per_episode", config.max_frames)
-        ale.loadROM(str(roms.get_rom_path(game_id(config.game))))
+        self.ale = ale = _emulator(config.game, config.max_frames)
         settings = config.game, config.max_frames
         self._consoles = _CONSOLES.setdefault(settings, [ale.cloneState(include_rng=True)])
         self._screens = np.zeros((2, *ale.getScreenDims()), np.uint8)
         self._fires = config.fire_reset and FIRE in ale.getMinimalActionSet()
-        self.actions = (
-            ale.getLegalActionSet() if config.full_action_space else ale.getMinimalActionSet()
-        )
+        self.actions = _action_set(ale, config.full_action_space)
         self.action_space = gymnasium.spaces.Discrete(len(self.actions))  # type: ignore[assignment]
         self.observation_space = gymnasium.spaces.Box(0, 255, (config.screen_size,) * 2, np.uint8)
 
@@ -62,7 +75,8 @@ class AtariEnv(gymnasium.Env[Array, int]):
         super().reset(seed=seed)
         self.ale.restoreState(self._console(int(self.np_random.integers(CONSOLE_STATES))))
         self.ale.reset_game()
-        noops = self.config.noop_max and self.np_random.integers(1, self.config.noop_max + 1)
+        noop_max = self.config.noop_max
+        noops = self.np_random.integers(1, noop_max + 1) if noop_max else 0
         for _ in range(noops):
             self.ale.act(NOOP)
             if self.ale.game_over():
@@ -76,6 +90,7 @@ class AtariEnv(gymnasium.Env[Array, int]):
         return self._frame(), {}
 
     def _console(self, resets: int) -> ale_py.ALEState:
+        """Each state follows from the one before, so a process works them out once for all."""
         while len(self._consoles) <= resets:
             self.ale.restoreState(self._consoles[-1])
             self.ale.reset_game()
@@ -90,8 +105,8 @@ class AtariEnv(gymnasium.Env[Array, int]):
             reward += self._hold(FIRE, sticky=0)
         self._lives = ale.lives()
         info = {"life_lost": lost and self.config.life_loss_terminal}
-        ended = ale.game_over(with_truncation=False), ale.game_truncated()
-        return self._frame(), reward, *ended, info
+        terminated, truncated = ale.game_over(with_truncation=False), ale.game_truncated()
+        return self._frame(), reward, terminated, truncated, info
 
     def _hold(self, action: ale_py.Action, sticky: float) -> float:
         """Play one step's frames, keep the last two, and return their reward."""

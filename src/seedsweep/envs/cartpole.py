@@ -23,11 +23,10 @@ def reset(state: Array, settings: Record, random: Record) -> None:
 def step(state: Array, action: int, settings: Record, random: Record) -> tuple[float, bool]:
     position, velocity, angle, spin = state[0], state[1], state[2], state[3]
     sine, cosine = sin(angle), cos(angle)
-    mass, moment = (
-        settings.cart_mass + settings.pole_mass,
-        settings.pole_mass * settings.half_length,
-    )
-    push = ((settings.force if action else -settings.force) + moment * spin**2 * sine) / mass
+    mass = settings.cart_mass + settings.pole_mass
+    moment = settings.pole_mass * settings.half_length
+    force = settings.force if action else -settings.force
+    push = (force + moment * spin**2 * sine) / mass
     inertia = settings.half_length * (4 / 3 - settings.pole_mass * cosine**2 / mass)
     angular_acceleration = (settings.gravity * sine - cosine * push) / inertia
     acceleration = push - moment * angular_acceleration * cosine / mass
@@ -43,6 +42,5 @@ def cartpole(config: CartPoleConfig) -> CompiledEnv:
     settings = {name: getattr(config, name) for name in names.split()}
     settings["angle_limit"] = math.radians(config.angle_limit_degrees)
     bounds = np.array([2 * config.position_limit, np.inf, 2 * settings["angle_limit"], np.inf])
-    return CompiledEnv(
-        Dynamics(reset, step, Box(-bounds, bounds, dtype=np.float64), 2, settings=settings)
-    )
+    space = Box(-bounds, bounds, dtype=np.float64)
+    return CompiledEnv(Dynamics(reset, step, space, actions=2, settings=settings))

@@ -16,6 +16,7 @@ from numba.extending import is_jitted
 from seedsweep.core.elementary import cos, sin
 from seedsweep.core.records import ENV, Array, Record
 from seedsweep.core.streams import below, normal, uniform
+from seedsweep.envs.spaces import is_row
 from seedsweep.errors import UserError, suggestion
 from seedsweep.jit import address_of, call, compiled, inline, kernel
 
@@ -52,9 +53,9 @@ def register_compiled(
     **registration: Any,
 ) -> None:
     """Register it with Gymnasium. Other keywords, such as `max_episode_steps`, go there too."""
-    if not _is_row(observation_space):
+    if not is_row(observation_space):
         raise ValueError("A compiled environment's observation_space is a Box of one dimension.")
-    if not (isinstance(actions, int | np.integer) or _is_row(actions)):
+    if not (isinstance(actions, int | np.integer) or is_row(actions)):
         raise ValueError("A compiled environment's actions are a count, or a Box of one dimension.")
     dynamics = Dynamics(
         reset, step, observation_space, actions, observe, state_size, settings or {}
@@ -62,20 +63,17 @@ def register_compiled(
     gymnasium.register(id, functools.partial(CompiledEnv, dynamics), **registration)
 
 
-def _is_row(space: Any) -> bool:
-    return isinstance(space, gymnasium.spaces.Box) and len(space.shape) == 1
-
-
 class CompiledEnv(gymnasium.Env[Array, Any]):
     """The same functions as an ordinary environment. They run in Python, so a debugger works."""
 
     def __init__(self, dynamics: Dynamics, **settings: float) -> None:
-        for name in settings.keys() - dynamics.settings.keys():
-            raise ValueError(f"it has no setting {name}. {suggestion(name, dynamics.settings)}")
-        values = dynamics.settings | settings or {"unused": 0.0}
+        for name in settings:
+            if name not in dynamics.settings:
+                raise ValueError(f"it has no setting {name}. {suggestion(name, dynamics.settings)}")
+        values = (dynamics.settings | settings) or {"unused": 0.0}  # a record needs a field
         self.dynamics, self.observation_space = dynamics, dynamics.observation_space
         actions: Any = dynamics.actions
-        self.action_space = actions if _is_row(actions) else gymnasium.spaces.Discrete(actions)
+        self.action_space = actions if is_row(actions) else gymnasium.spaces.Discrete(actions)
         self.settings = np.rec.array([tuple(values.values())], [(name, "f8") for name in values])
         self.state = np.zeros(dynamics.state_size or dynamics.observation_space.shape[0])
         self._random = np.zeros(1, ENV).view(np.recarray)[0]
@@ -85,7 +83,8 @@ class CompiledEnv(gymnasium.Env[Array, Any]):
         self, *, seed: int | None = None, options: Any = None
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
-        self._random.random, self.state[:] = self.np_random.integers(2**63), 0
+        self._random.random = self.np_random.integers(2**63)
+        self.state[:] = 0
         self.dynamics.reset(self.state, self.settings[0], self._random)
         return self._observation(), {}
 
@@ -122,27 +121,32 @@ class Simulator(NamedTuple):
 
 
 def simulator(env: CompiledEnv) -> Simulator:
-    dynamics, values = env.dynamics, np.array(env.settings.item(0))
-    functions, dtype = (dynamics.reset, dynamics.step, dynamics.observe), env.settings.dtype.descr
-    reset_env, step_env = _kernels(*functions, np.dtype(dtype), _is_row(env.action_space))
-    examples = np.zeros(1, ENV)[0], env.state, values, np.zeros(1, np.float32)
+    """Settings travel as plain floats, so that their type is the same for every environment."""
+    dynamics, settings = env.dynamics, np.array(env.settings.item(0))
+    record = np.dtype(env.settings.dtype.descr)
+    reset_env, step_env = _kernels(
+        dynamics.reset, dynamics.step, dynamics.observe, record, is_row(env.action_space)
+    )
+    # Numba takes the arguments' types from these.
+    examples = np.zeros(1, ENV)[0], env.state, settings, np.zeros(1, np.float32)
+    control = np.zeros(1)
     try:
-        reset, step = address_of(reset_env, *examples), address_of(step_env, *examples, values)
+        reset, step = address_of(reset_env, *examples), address_of(step_env, *examples, control)
     except numba.core.errors.NumbaError as error:
         lines = [line for line in str(error).splitlines() if line.strip()]
         cause = "\n".join(line for line in lines if "Failed in nopython" not in line)
         cause = cause.partition("\nDuring:")[0][:600]  # the rest is the path through our own code
         raise UserError(f"Numba cannot compile the environment. It says:\n{cause}") from None
-    return Simulator(reset, step, values, dynamics.observation_space.shape[0])
+    return Simulator(reset, step, settings, dynamics.observation_space.shape[0])
 
 
 @functools.cache
 def _kernels(reset: Any, step: Any, observe: Any, dtype: Any, is_continuous: bool) -> list[Any]:
     """Users' functions are never cached on disk, as an edit to what they call would be missed."""
     is_ours = step.__module__.startswith("seedsweep.")
-    users = numba.njit(boundscheck=True, error_model="numpy")
+    jit: Any = kernel if is_ours else numba.njit(boundscheck=True, error_model="numpy")
     if not is_ours:
-        reset, step, observe = (f if is_jitted(f) else users(f) for f in (reset, step, observe))
+        reset, step, observe = (f if is_jitted(f) else jit(f) for f in (reset, step, observe))
 
     def reset_env(env: Record, state: Array, settings: Array, observation: Array) -> None:
         reset(state, settings.view(dtype)[0], env)
@@ -156,4 +160,4 @@ def _kernels(reset: Any, step: Any, observe: Any, dtype: Any, is_continuous: boo
         env.reward, env.terminated = step(state, action, settings.view(dtype)[0], env)
         observe(state, observation)
 
-    return [kernel(function) if is_ours else users(function) for function in (reset_env, step_env)]
+    return [jit(reset_env), jit(step_env)]

@@ -21,22 +21,26 @@ Digest = Callable[[Any], str]  # of all the state that Python can see in an envi
 
 
 class Copy:
-    """It writes into the loop's rows `now` and `ahead`, and is made when it is first needed."""
+    """It writes into the loop's rows `now` and `ahead`. Its environment is made at first use.
+
+    `keys` seed what the environment draws as it is made, and after: see `isolation.construct`.
+    """
 
     def __init__(
         self, world: World, observer: Observer, now: Array, ahead: Array, keys: tuple[int, int]
     ) -> None:
         self._world, self.observer, self._keys = world, observer, keys
-        self._now, self._ahead = now, ahead
-        count = len(world.task.features) - world.task.finite_horizon
-        self._features_now, self._features_ahead = now[:count], ahead[:count]
+        task = world.task
+        observed = len(task.features) - task.finite_horizon  # the loop writes the time that is left
+        self._features_now, self._features_ahead = now[:observed], ahead[:observed]
+        self._legal_now, self._legal_ahead = now[-task.actions :], ahead[-task.actions :]
+        self._is_masked, self._action_size = task.masked, task.action_size
         self._env: Any = None
         self._observation: Any = None
-        self.info: Mapping[str, Any] = {}
+        self.info: contract.Info = {}
         self.has_unread_info = False
-        # The history: each episode's reset seed, where its actions begin, and all the actions.
-        self.seeds, self._starts, self._actions = array("q"), array("q"), array("d")
-        self._action_size = world.task.action_size
+        # The history: each episode's reset seed, where its controls begin, and all the controls.
+        self.seeds, self._starts, self._controls = array("q"), array("q"), array("d")
 
     @property
     def env(self) -> Any:
@@ -48,28 +52,28 @@ class Copy:
     @property
     def steps(self) -> int:
         """In this episode."""
-        return (len(self._actions) - self._starts[-1]) // self._action_size if self._starts else 0
+        return (len(self._controls) - self._starts[-1]) // self._action_size if self._starts else 0
 
     def reset(self, seed: int) -> None:
         if self._world.is_episodic:
-            del self.seeds[:], self._starts[:], self._actions[:]
+            del self.seeds[:], self._starts[:], self._controls[:]
         self.seeds.append(seed)
-        self._starts.append(len(self._actions))
+        self._starts.append(len(self._controls))
         self._observation, self.info = contract.reset(self.env, seed)
         self.has_unread_info = True
-        self._features_now[:] = self.observer.features(self._observation, True)
-        if self._world.task.masked:
-            self._now[-self._world.task.actions :] = contract.legal(self._world.actions, self.info)
+        self._features_now[...] = self.observer.features(self._observation, True)
+        if self._is_masked:
+            self._legal_now[...] = contract.legal(self._world.actions, self.info)
 
     def step(self, control: list[float]) -> tuple[float, bool, bool, bool]:
-        world = self._world
-        self._actions.extend(control)
-        self._observation, reward, terminated, truncated, info = contract.step(
-            self._env, world.actions.action(control)
-        )
-        self._features_ahead[:], self.info = self.observer.features(self._observation, False), info
-        if world.task.masked:
-            self._ahead[-world.task.actions :] = contract.legal(world.actions, info, terminated)
+        """Return the reward, and whether it terminated, was truncated and lost a life."""
+        self._controls.fromlist(control)
+        action = self._world.actions.action(control)
+        observation, reward, terminated, truncated, info = contract.step(self._env, action)
+        self._observation, self.info = observation, info
+        self._features_ahead[...] = self.observer.features(observation, False)
+        if self._is_masked:
+            self._legal_ahead[...] = contract.legal(self._world.actions, info, terminated)
         return reward, terminated, truncated, info.get("life_lost", False)
 
     def close(self) -> None:
@@ -79,37 +83,46 @@ class Copy:
             with isolation.settings_kept():
                 env.close()
 
-    def _marks(self, digest: Digest) -> list[str]:
-        """Hashes of its last observation, and of any state that it may carry between episodes."""
-        if not self.seeds:
-            return ["", ""]
-        seen = hashlib.sha256(as_bytes(*self._world.layout.split(self._observation))).hexdigest()
-        return [seen, "" if self._world.is_episodic else digest(self.env)]
+    def _observation_hash(self) -> str:
+        return hashlib.sha256(as_bytes(*self._world.layout.split(self._observation))).hexdigest()
+
+    def _state_hash(self, digest: Digest) -> str:
+        """Of what it may carry from one episode to the next."""
+        return "" if self._world.is_episodic else digest(self.env)
 
     def save(self, digest: Digest) -> dict[str, Array]:
-        history = {"seeds": self.seeds, "starts": self._starts, "actions": self._actions}
-        arrays = {name: np.array(values) for name, values in history.items()}
-        return arrays | {"marks": np.array(self._marks(digest))} | self.observer.save()
+        hashes = [self._observation_hash(), self._state_hash(digest)] if self.seeds else ["", ""]
+        return self.observer.save() | {
+            "seeds": np.array(self.seeds),
+            "starts": np.array(self._starts),
+            "actions": np.array(self._controls),
+            "marks": np.array(hashes),
+        }
 
     def restore(self, saved: Mapping[str, Array], in_episode: bool, digest: Digest) -> bool:
         """Replay the last episode or, if that is not enough, all of them. Say whether it worked."""
         self.observer.restore(saved)
         self.seeds, self._starts = array("q", saved["seeds"]), array("q", saved["starts"])
-        self._actions, marks = array("d", saved["actions"].tobytes()), saved["marks"].tolist()
+        self._controls = array("d", saved["actions"].tobytes())
         self.has_unread_info = in_episode
-        if not self.seeds or (self._replay(len(self.seeds) - 1) and self._marks(digest) == marks):
+        if not self.seeds:
+            return True
+        observation_hash, state_hash = saved["marks"].tolist()
+        last = len(self.seeds) - 1
+        if self._replay(last, observation_hash) and self._state_hash(digest) == state_hash:
             return True
         self.close()
-        return self._replay(0) and self._marks(digest)[0] == marks[0]
+        return self._replay(0, observation_hash)
 
-    def _replay(self, first: int) -> bool:
+    def _replay(self, first: int, observation_hash: str) -> bool:
+        """From episode `first` on. Say whether that led to the same observation as before."""
         size = self._action_size
-        bounds = itertools.pairwise([*self._starts[first:], len(self._actions)])
-        for seed, (start, end) in zip(self.seeds[first:], bounds, strict=True):
+        spans = itertools.pairwise([*self._starts[first:], len(self._controls)])
+        for seed, (start, end) in zip(self.seeds[first:], spans, strict=True):
             self._observation, self.info = contract.reset(self.env, seed)
             for at in range(start, end, size):
-                action = self._world.actions.action(self._actions[at : at + size])
-                self._observation, _, *ends, self.info = contract.step(self.env, action)
-                if any(ends) and at + size < end:
+                action = self._world.actions.action(self._controls[at : at + size])
+                self._observation, _, *ended, self.info = contract.step(self.env, action)
+                if any(ended) and at + size < end:
                     return False
-        return True
+        return self._observation_hash() == observation_hash

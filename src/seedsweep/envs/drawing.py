@@ -40,17 +40,20 @@ def _replayed(env: Any, episode: Any) -> Iterator[Image.Image]:
         env.reset(seed=episode.reset_seed)
         for step, state in enumerate(episode.states):
             if episode.reset_seed is None:
-                env.unwrapped.state, env.unwrapped.s = state, int(state[0])
+                env.unwrapped.state = state  # where Gymnasium's classic control tasks keep it
+                env.unwrapped.s = int(state[0])  # and its tables
             elif step:
                 env.step(actions.action(episode.actions[step - 1]))
             try:
                 picture = env.render()
-                yield Image.fromarray(
-                    np.uint8(255 * picture) if picture.dtype.kind == "f" else picture
-                )
+                if picture.dtype.kind == "f":
+                    picture = np.uint8(255 * picture)
+                yield Image.fromarray(picture)
             except Exception as error:
                 is_mujoco = hasattr(env.unwrapped, "mujoco_renderer")
-                hint = ". With no screen, set MUJOCO_GL=egl or osmesa." if is_mujoco else ""
+                hint = (
+                    ". On Linux with no screen, set MUJOCO_GL=egl or osmesa." if is_mujoco else ""
+                )
                 raise UserError(f"The environment cannot be drawn: {error}{hint}") from error
 
 

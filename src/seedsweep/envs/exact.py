@@ -26,10 +26,10 @@ def solve(
     outcomes = mdp.outcomes
     totals = np.zeros((len(outcomes), 3))  # return, success and length from each state
     for step in range(horizon, 0, -1):
-        gains = np.stack(
-            np.broadcast_arrays(outcomes["reward"], _succeeds(outcomes, rule, step, horizon), 1), -1
-        )
+        succeeds = _succeeds(outcomes, rule, step, horizon)
+        gains = np.stack([outcomes["reward"], succeeds, np.ones(outcomes.shape)], axis=-1)
         ahead = totals[outcomes["next"]] * ~outcomes["terminal"][..., None]
+        # Over states, actions, branches and the three measures.
         q = np.einsum("sab,sabm->sam", outcomes["chance"], gains + ahead)
         if policy is None:
             totals = q[np.arange(len(q)), _best_actions(q, legal_actions(mdp))]
@@ -106,7 +106,7 @@ def optimal_q(mdp: Mdp, gamma: float, clips_rewards: bool) -> Array | None:
 def visited_states(mdp: Mdp) -> list[int]:
     """Those in which an agent can find itself with a choice to make."""
     found = mdp.starts.tolist()
-    for state in found:
+    for state in found:  # which grows as the search goes on
         outcomes = mdp.outcomes[state, legal_actions(mdp)[state]]
         ahead = outcomes["next"][(outcomes["chance"] > 0) & ~outcomes["terminal"]]
         found += set(ahead.tolist()).difference(found)

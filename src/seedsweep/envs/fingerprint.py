@@ -23,19 +23,11 @@ def fingerprint(config: GymConfig) -> str:
 def _rollout(config: GymConfig) -> str:
     with isolation.process_kept():
         env, _ = isolation.construct(functools.partial(gym.make, config))
-        layout, actions = (
-            Layout(env.observation_space, config.pictures),
-            actions_of(env.action_space),
-        )
-        seen, done, generator = hashlib.sha256(), True, np.random.default_rng(0)
-        for step in range(STEPS):
-            if done:
-                observation, info = contract.reset(env, step)
-                seen.update(as_bytes(*layout.split(observation)))
-            action = contract.random_action(actions, info, config.legal_actions, generator)
-            observation, reward, *ends, info = contract.step(env, action)
-            seen.update(as_bytes(*layout.split(observation), [reward, *ends]))
-            done = any(ends)
+        layout = Layout(env.observation_space, config.pictures)
+        play = contract.random_play(env, actions_of(env.action_space), config.legal_actions, STEPS)
+        seen = hashlib.sha256()
+        for observation, outcome, _ in play:
+            seen.update(as_bytes(*layout.split(observation), outcome))
         isolation.close_quietly(env)
     return seen.hexdigest()[:16]
 

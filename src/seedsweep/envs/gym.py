@@ -37,23 +37,27 @@ def specification(config: GymConfig) -> EnvSpec:
         import_module(package)
         if package == "minatar" and "MinAtar/Breakout-v0" not in gymnasium.registry:
             import_module("minatar.gym").register_envs()
-    spellings = {name.lower(), *(f"{name.lower()}-v{version}" for version in range(100))}
-    matches = [spec for spec in gymnasium.registry.values() if spec.id.lower() in spellings]
-    if ATARI.match(name) and not (
-        module and matches and "ale_py" not in str(matches[0].entry_point)
-    ):
+    spec = gymnasium.registry.get(name) or _latest(name)
+    is_users_own = module and spec and "ale_py" not in str(spec.entry_point)
+    if ATARI.match(name) and not is_users_own:
         game = re.sub(r"(?i)^ALE/|(NoFrameskip|Deterministic|-ram)?-v\d$", "", name)
         raise UserError(f"Run Atari games as env=atari env.game={game}.")
     try:
-        latest = max(matches, key=lambda spec: spec.version or 0, default=None)
-        spec = gymnasium.registry.get(name) or latest or gymnasium.spec(name)
+        spec = spec or gymnasium.spec(name)  # for its error, which suggests a spelling
     except gymnasium.error.Error as error:
         raise UserError(f"Cannot make env.id={config.id}: {error}") from error
-    package_for(str(spec.entry_point))
+    package_for(str(spec.entry_point))  # to refuse it if its extra is missing
     return spec
 
 
+def _latest(name: str) -> EnvSpec | None:
+    spelling = re.compile(rf"{re.escape(name)}(-v\d+)?", re.IGNORECASE)
+    matches = [spec for spec in gymnasium.registry.values() if spelling.fullmatch(spec.id)]
+    return max(matches, key=lambda spec: spec.version or 0, default=None)
+
+
 def package_for(name: str) -> str | None:
+    """The module that an id or an entry point needs. Refuse it if that is not installed."""
     for start, (module, extra) in PACKAGES.items():
         if name.lower().startswith(start):
             require_extra(extra, "This environment", module)
@@ -69,20 +73,22 @@ def time_limit(config: GymConfig) -> int | None:
 
 
 def make(config: GymConfig, keep: str | None = None, **options: Any) -> Env:
+    """Without normalising wrappers, apart from the one for the key of `algo` named in `keep`."""
     return wrappers.without_normalisers(as_written(config, **options), keep)[0]
 
 
 def as_written(config: GymConfig, **options: Any) -> Env:
-    """The loop applies the time limit. It also goes inside any wrappers, which may need it."""
+    """The loop applies the time limit, so Gymnasium's is added only for wrappers to see."""
     spec, kwargs = specification(config), copy.deepcopy(config.kwargs) | options
     limit = time_limit(config) if config.wrappers or spec.additional_wrappers else None
     try:
         if "max_episode_steps" in kwargs:  # gymnasium.make would keep it from the environment
             given = {"max_episode_steps": kwargs.pop("max_episode_steps")}
-            spec = replace(spec, kwargs=spec.kwargs | given) if _takes_a_limit(spec) else spec
+            if _takes_a_limit(spec):
+                spec = replace(spec, kwargs=spec.kwargs | given)
         spec = replace(spec, order_enforce=False)
         env = gymnasium.make(spec, limit or -1, disable_env_checker=True, **kwargs)
-        _ = env.action_space, env.observation_space
+        _ = env.action_space, env.observation_space  # to fail here if it has none
     except Exception as error:
         cause = str(error).split(" was raised from the environment creator")[0]
         raise UserError(f"Cannot make env.id={config.id}: {cause}") from error

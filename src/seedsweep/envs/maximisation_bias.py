@@ -19,5 +19,6 @@ def maximisation_bias(config: MaximisationBiasConfig) -> Mdp:
         B: {action: [*gamble] for action in actions},
         END: {action: [*stop] for action in actions},
     }
-    legal = np.array(actions) < np.array([[2], [config.gambles], [len(actions)]])
+    choices = {A: 2, B: config.gambles, END: len(actions)}
+    legal = np.array([[action < choices[state] for action in actions] for state in table])
     return from_table(table, np.array([1.0, 0, 0]), legal if config.legal_actions else None)

@@ -56,7 +56,7 @@ class Mdp(NamedTuple):
 
     def enter(self, entered: int, state: Array, observation: Array) -> None:
         state[0] = observation[0] = entered
-        actions = self.legal.shape[1]
+        actions = self.legal.shape[1]  # the row ends with a flag for each
         for action in range(actions):
             observation[action - actions] = self.legal[entered, action]
 
@@ -66,8 +66,9 @@ def from_table(table: Table, start_chances: Array, legal: Array | None = None) -
     outcomes = np.zeros((len(table), len(table[0]), branches), OUTCOME)
     for state, actions in table.items():
         for action, listed in actions.items():
-            possible = [(*outcome, 0.0)[:5] for outcome in listed if outcome[0] > 0]
-            outcomes[state, action, : len(possible)] = possible
+            possible = [outcome for outcome in listed if outcome[0] > 0]
+            with_noise = [outcome if len(outcome) == 5 else (*outcome, 0.0) for outcome in possible]
+            outcomes[state, action, : len(possible)] = with_noise
     starts = np.flatnonzero(start_chances)
     mask = np.zeros((len(table), 0), bool) if legal is None else legal.astype(bool)
     return Mdp(outcomes, mask, starts, start_chances[starts].astype(float))

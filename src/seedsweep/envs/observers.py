@@ -14,27 +14,27 @@ from seedsweep.envs.world import World
 
 
 class Observer:
+    """`history` is how many of its transitions the agent's buffer keeps."""
+
     def __init__(self, world: World, frames: FrameStore | None, history: int) -> None:
-        self._split, self._coarse_size = world.layout.split, world.coarse_size
+        self._layout, self._coarse_size = world.layout, world.coarse_size
         self._frames = FrameStack(frames, history) if frames else None
 
     def features(self, observation: Any, first: bool) -> Any:
-        frame, features = self._split(observation)
+        """A picture comes first: as its slots in the store or, for a table, as a few grey cells."""
+        frame, features = self._layout.split(observation)
         if frame is None:
             return features
         if self._frames:
-            return [*self._frames.add(frame, first), *features]
+            return self._frames.add(frame, first) + features.tolist()
         grey = torch.from_numpy(frame.mean(-1, np.float32))
-        return [
-            *functional.adaptive_avg_pool2d(grey[None], self._coarse_size).numpy().ravel(),
-            *features,
-        ]
+        cells = functional.adaptive_avg_pool2d(grey[None], self._coarse_size)
+        return np.concatenate([cells.numpy(), features], axis=None)
 
     def release(self) -> None:
         """Free its frames, once it is no longer needed."""
         if self._frames:
-            for slot in self._frames.save()["held"].tolist():
-                self._frames.store.release(slot)
+            self._frames.release_all()
 
     def save(self) -> dict[str, Array]:
         return self._frames.save() if self._frames else {}
@@ -48,7 +48,7 @@ class FrameStack:
     """Adds each frame to the store once, and frees it when no kept transition can show it."""
 
     def __init__(self, store: FrameStore, history: int) -> None:
-        self.store = store
+        self._store = store
         self._lifetime = history + store.picture.stack
         self._steps = 0
         self._held: deque[int] = deque()  # slots, oldest first
@@ -63,18 +63,23 @@ class FrameStack:
         else:
             self._steps += 1
         self._release_before(self._steps - self._lifetime)
-        slot = self.store.add(frame)
+        slot = self._store.add(frame)
         self._held.append(slot)
-        self._stack = [slot] * self.store.picture.stack if first else [*self._stack[1:], slot]
+        self._stack = [slot] * self._store.picture.stack if first else [*self._stack[1:], slot]
         return self._stack
 
     def _release_before(self, step: int) -> None:
         while self._oldest < step:
+            # An episode's first frame has the same step count as the frame before it.
             if self._firsts and self._firsts[0] == self._oldest:
                 self._firsts.popleft()
             else:
                 self._oldest += 1
-            self.store.release(self._held.popleft())
+            self._store.release(self._held.popleft())
+
+    def release_all(self) -> None:
+        while self._held:
+            self._store.release(self._held.popleft())
 
     def save(self) -> dict[str, Array]:
         parts = {"held": self._held, "firsts": self._firsts, "stack": self._stack}

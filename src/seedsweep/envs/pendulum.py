@@ -14,7 +14,8 @@ TOP_SPEED, TOP_TORQUE, TIME_STEP = 8.0, 2.0, 0.05  # the mass and the length are
 
 @inline
 def reset(state: Array, settings: Record, random: Record) -> None:
-    state[0], state[1] = (2 * uniform(random) - 1) * math.pi, 2 * uniform(random) - 1
+    state[0] = (2 * uniform(random) - 1) * math.pi
+    state[1] = 2 * uniform(random) - 1
 
 
 @inline
@@ -33,5 +34,12 @@ def observe(state: Array, observation: Array) -> None:
 
 
 _BOUNDS = np.array([1, 1, TOP_SPEED], np.float32)
-_TORQUES = Box(-TOP_TORQUE, TOP_TORQUE, (1,))
-DYNAMICS = Dynamics(reset, step, Box(-_BOUNDS, _BOUNDS), _TORQUES, observe, 2, {"g": 10.0})
+DYNAMICS = Dynamics(
+    reset,
+    step,
+    observation_space=Box(-_BOUNDS, _BOUNDS),
+    actions=Box(-TOP_TORQUE, TOP_TORQUE, (1,)),
+    observe=observe,
+    state_size=2,  # the angle and the angular velocity
+    settings={"g": 10.0},
+)

@@ -31,9 +31,8 @@ def compiled_form(env: Any, legal_actions: bool) -> Mdp | CompiledEnv | None:
         return CompiledEnv(mountain_car.CONTINUOUS, goal_velocity=env.goal_velocity)
     if kind is PendulumEnv:
         return CompiledEnv(pendulum.DYNAMICS, g=env.g)
-    if kind not in (FrozenLakeEnv, CliffWalkingEnv, TaxiEnv) or getattr(
-        env, "fickle_passenger", False
-    ):
+    has_hidden_rule = getattr(env, "fickle_passenger", False)  # which Taxi's table leaves out
+    if kind not in (FrozenLakeEnv, CliffWalkingEnv, TaxiEnv) or has_hidden_rule:
         return None
     masked = legal_actions and kind is TaxiEnv
     legal = np.array([env.action_mask(state) for state in env.P]) if masked else None

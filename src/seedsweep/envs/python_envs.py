@@ -25,9 +25,9 @@ def reset_seed(stream: int, purpose: Purpose) -> int:
 
 @compiled
 class SteppedInPython(NamedTuple):
-    """Stands in for compiled dynamics."""
+    """Stands in for compiled dynamics, and tells the loop to return to Python."""
 
-    unused: int = 0
+    unused: int = 0  # Numba needs a field
 
     def is_in_python(self) -> bool:
         return True
@@ -40,7 +40,7 @@ class SteppedInPython(NamedTuple):
 
 
 class PythonEnvs:
-    """There are no copies where the environment is compiled."""
+    """It reads and writes the arrays of the loop's `state`. A compiled world has no copies."""
 
     def __init__(
         self,
@@ -51,37 +51,41 @@ class PythonEnvs:
         frames: FrameStore | None,
         history: int,
     ) -> None:
-        self._purpose, self._info_keys, envs = purpose, world.info_keys, state.envs
+        self._purpose, self._info_keys = purpose, world.info_keys
+        envs, self._controls = state.envs, state.controls
         self._active, self._needs_reset = envs["active"], envs["needs_reset"]
-        self._streams, self._controls = envs["random"], list(state.controls)
-        self._results = envs[["reward", "terminated", "truncated", "life_lost"]]
+        self._streams = envs["random"]
+        self._outcomes = envs[["reward", "terminated", "truncated", "life_lost"]]
         self.copies: list[Copy] = []
         for index in range(len(envs) if world.make else 0):
             rows = state.observations[index], state.next_observations[index]
             keys = key(seed, Purpose.LAYOUT), key(seed, purpose) + index
             self.copies.append(Copy(world, Observer(world, frames, history), *rows, keys))
+        # For each copy, the values of `info_keys` from the episodes that are yet to be collected.
         self._last_infos: list[deque[list[float]]] = [deque() for _ in self.copies]
         self.notes: set[str] = set()
 
     def reset(self) -> None:
-        for index in (self._needs_reset & self._active).nonzero()[0].tolist():
-            self._keep_last_info(index)
-            try:
-                self.copies[index].reset(reset_seed(int(self._streams[index]), self._purpose))
-            except Exception as error:
-                raise _failure(error, self.copies[index]) from error
-            self._needs_reset[index] = False
+        for index, copy in enumerate(self.copies):
+            if self._needs_reset[index] and self._active[index]:
+                self._keep_last_info(index)
+                try:
+                    copy.reset(reset_seed(int(self._streams[index]), self._purpose))
+                except Exception as error:
+                    raise _failure(error, copy) from error
+                self._needs_reset[index] = False
 
     def step(self) -> None:
+        controls = self._controls.tolist()
         for index, copy in enumerate(self.copies):
-            if self._active.item(index):
+            if self._active[index]:
                 try:
-                    self._results[index] = copy.step(self._controls[index].tolist())
+                    self._outcomes[index] = copy.step(controls[index])
                 except Exception as error:
                     raise _failure(error, copy) from error
 
     def _keep_last_info(self, index: int) -> None:
-        """Once for each episode that has ended."""
+        """If the copy's episode has ended, and only once for that episode."""
         copy = self.copies[index]
         if self._info_keys and self._needs_reset[index] and copy.has_unread_info:
             self._last_infos[index].append([_number(copy.info, name) for name in self._info_keys])
@@ -105,8 +109,8 @@ class PythonEnvs:
 
 def _number(info: Mapping[str, Any], path: str) -> float:
     """NaN if it is missing. A dot reaches into a nested dict."""
-    first, _, rest = path.partition(".")
     if path not in info:
+        first, _, rest = path.partition(".")
         return _number(info[first], rest) if isinstance(info.get(first), Mapping) else math.nan
     value = np.asarray(math.nan if info[path] is None else info[path])
     if value.size != 1 or value.dtype.kind not in "biuf":

@@ -1,11 +1,13 @@
 """From an `env` config to everything that the rest of the program needs of it."""
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Box, Discrete
 
 from seedsweep.config.algos import AlgoConfig, TabularConfig
@@ -112,8 +114,8 @@ def _compiled(dynamics: Mdp | CompiledEnv) -> World:
         return World(task, layout, actions, dynamics)
     states, count, _ = dynamics.outcomes.shape
     task = Task(count, (categorical(states),), masked=dynamics.legal.size > 0)
-    spaces = Layout(Discrete(states), "none"), actions_of(Discrete(count))
-    return World(task, *spaces, dynamics, scoring=ranges.of_table(dynamics))
+    layout, actions = Layout(Discrete(states), "none"), actions_of(Discrete(count))
+    return World(task, layout, actions, dynamics, scoring=ranges.of_table(dynamics))
 
 
 def _gym(config: GymConfig, is_tabular: bool) -> World:
@@ -122,39 +124,44 @@ def _gym(config: GymConfig, is_tabular: bool) -> World:
         made, is_drawn = isolation.construct(functools.partial(gym.as_written, config))
         env, normalises = wrappers.without_normalisers(made)
         isolation.close_quietly(env)
-    # A table that is drawn at random is another for each seed.
+    # A map that is drawn at random differs between seeds, and compiled code gives no info.
     can_compile = config.compiled and not (is_drawn or config.info_keys)
-    if dynamics := can_compile and ports.compiled_form(env, config.legal_actions):
-        world = _compiled(dynamics)
-    else:
-        layout, actions = (
-            Layout(env.observation_space, config.pictures),
-            actions_of(env.action_space),
-        )
-        if is_tabular and layout.picture and not layout.picture.is_large:
-            layout = Layout(env.observation_space, "none")  # a table can tell small grids apart
-        features = _slots(layout.picture) + layout.features
-        task = Task(
-            actions.count, features, config.legal_actions, layout.picture, bounds=actions.bounds
-        )
-        world = World(task, layout, actions, make=functools.partial(gym.make, config))
-    is_gymnasiums = str(spec.entry_point).startswith("gymnasium.") and not config.wrappers
-    keeps_rewards = is_gymnasiums and not any("reward" in name for name in config.kwargs)
-    scoring = (keeps_rewards and ranges.KNOWN.get(spec.name)) or world.scoring
+    dynamics = ports.compiled_form(env, config.legal_actions) if can_compile else None
+    world = _compiled(dynamics) if dynamics else _in_python(config, env, is_tabular)
+    success_keys = ["is_success"] if config.success.is_success else []
     return replace(
         world,
         task=replace(world.task, time_limit=gym.time_limit(config)),
-        scoring=scoring._replace(
-            threshold=spec.reward_threshold, threshold_limit=spec.max_episode_steps
-        ),
+        scoring=_gym_scoring(config, spec, world.scoring),
         is_episodic=not isolation.foreign_classes(env),
         grid=ports.grid_of(env),
         normalises=tuple(normalises),
-        info_keys=(*config.info_keys, *(["is_success"] if config.success.is_success else [])),
+        info_keys=(*config.info_keys, *success_keys),
     )
 
 
+def _in_python(config: GymConfig, env: isolation.Env, is_tabular: bool) -> World:
+    layout = Layout(env.observation_space, config.pictures)
+    actions = actions_of(env.action_space)
+    if is_tabular and layout.picture and not layout.picture.is_large:
+        layout = Layout(env.observation_space, "none")  # a table can tell small grids apart
+    features = _slots(layout.picture) + layout.features
+    task = Task(
+        actions.count, features, config.legal_actions, layout.picture, bounds=actions.bounds
+    )
+    return World(task, layout, actions, make=functools.partial(gym.make, config))
+
+
+def _gym_scoring(config: GymConfig, spec: EnvSpec, default: Scoring) -> Scoring:
+    """What we know of Gymnasium's own tasks holds only while their rewards are unchanged."""
+    is_gymnasiums = str(spec.entry_point).startswith("gymnasium.") and not config.wrappers
+    keeps_rewards = is_gymnasiums and not any("reward" in name for name in config.kwargs)
+    scoring = ranges.KNOWN.get(spec.name, default) if keeps_rewards else default
+    return scoring._replace(threshold=spec.reward_threshold, threshold_limit=spec.max_episode_steps)
+
+
 def _slots(picture: Picture | None) -> tuple[Feature, ...]:
+    """The columns of an observation that say where its frames are stored."""
     return (Feature(0, 0),) * picture.stack if picture else ()
 
 
@@ -166,12 +173,15 @@ def atari_module() -> Any:
 
 
 def _atari(config: AtariConfig) -> World:
-    make, size = functools.partial(atari_module().AtariEnv, config), config.screen_size
-    picture, actions = Picture(config.frame_stack, size, size, 1), actions_of(make().action_space)
-    limit = -(-config.max_frames // config.frame_skip)
-    task = Task(actions.count, _slots(picture), picture=picture, time_limit=limit)
-    scores = reference_scores(config.game)
-    threshold = scores[0] + ATARI_SUCCESS * (scores[1] - scores[0]) if scores else None
-    scoring = ranges.KNOWN.get(config.game, UNSCORED)._replace(threshold=threshold)
+    atari, size = atari_module(), config.screen_size
     layout = Layout(Box(0, 255, (size, size), np.uint8), "large")
+    actions = actions_of(Discrete(atari.count_actions(config.game, config.full_action_space)))
+    picture = Picture(config.frame_stack, size, size, 1)
+    limit = math.ceil(config.max_frames / config.frame_skip)
+    task = Task(actions.count, _slots(picture), picture=picture, time_limit=limit)
+    scoring = ranges.KNOWN.get(config.game, UNSCORED)
+    if scores := reference_scores(config.game):
+        random, human = scores
+        scoring = scoring._replace(threshold=random + ATARI_SUCCESS * (human - random))
+    make = functools.partial(atari.AtariEnv, config)
     return World(task, layout, actions, make=make, scoring=scoring)
