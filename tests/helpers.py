@@ -16,8 +16,8 @@ import numpy as np
 import seedsweep
 from seedsweep.compose.request import load
 from seedsweep.envs.fingerprint import fingerprint
-from seedsweep.experiment import sources
-from seedsweep.experiment.plan import make_plan
+from seedsweep.planning import fingerprints
+from seedsweep.planning.plan import make_plan
 from seedsweep.report import plots
 from seedsweep.store import inputs, provenance, snapshots
 from seedsweep.sweep import local, worker
@@ -39,7 +39,7 @@ COMMAND = [sys.executable, str(Path(__file__).with_name("without_figures.py"))]
 
 def planned(overrides, **options):
     """Without the rollouts that identify a Python environment, as they need a process."""
-    with mock.patch.object(sources, "_fingerprints", lambda envs, _: dict.fromkeys(envs, "")):
+    with mock.patch.object(fingerprints, "_fingerprints", lambda envs, _: dict.fromkeys(envs, "")):
         return make_plan(load(shlex.split(overrides), **options))
 
 
@@ -120,7 +120,7 @@ def in_this_process(figures=False):
     with (
         mock.patch.object(local, "run_local", _in_this_process),
         mock.patch.object(plots, "render", plots.render if figures else lambda *_, **__: []),
-        mock.patch.object(sources, "_fingerprints", _fingerprints_here),
+        mock.patch.object(fingerprints, "_fingerprints", _fingerprints_here),
     ):
         yield
 

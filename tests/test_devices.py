@@ -25,7 +25,7 @@ from test_resume import interrupted, policies
 from seedsweep import agents
 from seedsweep.envs import world
 from seedsweep.errors import UserError
-from seedsweep.experiment import gpus
+from seedsweep.planning import gpus
 from seedsweep.sweep import local
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")

@@ -23,6 +23,7 @@ from helpers import (
 )
 
 import seedsweep
+from seedsweep.compose.request import load
 from seedsweep.envs.copies import Copy
 from seedsweep.errors import UserError
 from seedsweep.experiment.run import run
@@ -78,9 +79,8 @@ def test_a_reference_check_never_passes_on_another_folders_seeds(capsys):
     write("mine.yaml", "seeds: 3\nvariants: {q: {algo: tabular_q, episodes: 20}}")
     write("reference/mine.csv", "")
     for overrides in ("", "reference=check", "reference=check", "reference=check out=other"):
-        experiment = planned(f"experiment=mine {overrides}")
         with in_this_process():
-            run(experiment, "")
+            run(load(["experiment=mine", *overrides.split()]), "")
     assert trained(capsys.readouterr().err) == [3, 0, 3, 0, 3]
 
 

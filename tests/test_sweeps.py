@@ -17,7 +17,7 @@ import seedsweep
 from seedsweep.core.streams import Purpose
 from seedsweep.envs.python_envs import reset_seed
 from seedsweep.errors import UserError
-from seedsweep.experiment import memory_limit
+from seedsweep.planning import memory_limit
 from seedsweep.report.publish import publish
 from seedsweep.store import provenance
 from seedsweep.sweep import local

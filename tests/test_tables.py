@@ -12,7 +12,7 @@ from helpers import command, planned, probe, sweep, write
 
 import seedsweep
 from seedsweep.errors import UserError
-from seedsweep.experiment import memory_limit
+from seedsweep.planning import memory_limit
 from seedsweep.report import analysis, curves, plots
 from seedsweep.report.publish import publish
 

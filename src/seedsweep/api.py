@@ -10,15 +10,14 @@ from typing import TYPE_CHECKING, Any
 from seedsweep.compose import request
 from seedsweep.config.run import Config, flattened
 from seedsweep.errors import UserError
-from seedsweep.experiment import plan
-from seedsweep.experiment import run as running
-from seedsweep.experiment.memory import without_replay
-from seedsweep.experiment.sources import is_edited, pointing_to_copy
+from seedsweep.experiment.run import run as run_request
+from seedsweep.planning.memory import without_replay
 from seedsweep.report.results import Results, read
 from seedsweep.report.summary import EDITED
 from seedsweep.store import provenance
 from seedsweep.store.folder import FORMAT_KEY, read_manifest
 from seedsweep.store.seeds import SeedFolder
+from seedsweep.store.sources import is_edited, pointing_to_copy
 
 __all__ = ["Results", "load", "load_policy", "run"]
 
@@ -45,7 +44,7 @@ def run(
     flags += ["--config-dir", str(folder)] if folder else []
     typed = [f"{key}={json.dumps(value)}" for key, value in flattened(values).items()]
     command = shlex.join(["seedsweep", "run", *flags, *overrides, *typed])
-    outcome = running.run(plan.make_plan(experiment), command)
+    outcome = run_request(experiment, command)
     if outcome.stopped_by:
         raise KeyboardInterrupt("Stopped and saved. The same call continues.")
     return outcome.results
@@ -84,7 +83,8 @@ def load_policy(
     if saved.result().status != "finished":
         raise UserError(f"Seed {seed} of {entry.name} has not finished in {folder}.")
     config = Config.model_validate(entry.config | {"device": "cpu"})
-    with pointing_to_copy(entry.root, manifest := read_manifest(entry.root)), generators.kept():
+    manifest = read_manifest(entry.root)
+    with pointing_to_copy(entry.root, manifest), generators.kept():
         world = worlds.build(config.env, config.algo)
         agent = agents.build(without_replay(config), world.task, seed)
     format = manifest[FORMAT_KEY]

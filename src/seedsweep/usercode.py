@@ -12,17 +12,17 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
-from seedsweep.errors import UserError
+from seedsweep.errors import CannotImport, UserError
 
 T = TypeVar("T")
-
 
 _SOURCES: dict[str, bytes] = {}  # as each module was when it was last imported
 
 
 def _current(module: ModuleType) -> ModuleType:
     """A notebook outlives edits to the module."""
-    source = Path(module.__file__).read_bytes() if getattr(module, "__file__", None) else b""  # type: ignore[arg-type]
+    file = getattr(module, "__file__", None)
+    source = Path(file).read_bytes() if file else b""
     if _SOURCES.setdefault(module.__name__, source) != source:
         module = importlib.reload(module)
         _SOURCES[module.__name__] = source
@@ -39,7 +39,7 @@ def import_module(name: str) -> ModuleType:
         with contextlib.chdir("."):  # back again, should the module move
             return _current(importlib.import_module(name))
     except Exception as error:
-        raise UserError(
+        raise CannotImport(
             f"Cannot import {name} from {os.getcwd()}: {type(error).__name__}: {error}"
         ) from error
     finally:
@@ -55,15 +55,19 @@ def import_class(path: str, base: type[T]) -> type[T]:
     return found
 
 
+def is_installed(path: Path | str) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts)
+
+
 def reload(files: Iterable[str]) -> None:
     """Run the user's own modules afresh, so that no seed sees what another left in them."""
-    own = {
-        name for name in files if {"site-packages", "dist-packages"}.isdisjoint(Path(name).parts)
-    }
-    # A module takes its place in this list once its imports have.
-    for name, module in list(sys.modules.items()) if own else ():
+    own = {name for name in files if name.endswith(".py") and not is_installed(name)}
+    if not own:
+        return
+    # Python lists a module after those that it imports, so those run first.
+    for name, module in list(sys.modules.items()):
         path = getattr(module, "__dict__", {}).get("__file__") or ""
-        if path in own and path.endswith(".py") and name not in ("__main__", "__mp_main__"):
+        if path in own and name not in ("__main__", "__mp_main__"):
             _SOURCES[name] = b"stale"
             with warnings.catch_warnings(action="ignore"):  # of registering an environment again
                 import_module(name)

@@ -1,7 +1,6 @@
 """`seedsweep run`."""
 
 import argparse
-import multiprocessing
 import os
 import shlex
 import sys
@@ -25,18 +24,16 @@ def main(arguments: argparse.Namespace) -> int:
     settings = experiment.settings
     os.environ.update(WORKER_ENVIRONMENT)
     trains_here = settings.executor == "local" and not settings.dry_run
-    forks = trains_here and "forkserver" in multiprocessing.get_all_start_methods()
-    context = start_fork_server() if forks else None
+    fork_server = start_fork_server() if trains_here else None
 
-    # Imported only now, so that a mistake in the config is answered without waiting for them.
-    from seedsweep.experiment import plan, run
+    # Imported only now, so that a mistake in the config is answered without waiting for it.
+    from seedsweep.experiment.run import dry_run, run
 
-    planned = plan.make_plan(experiment, context)
     if settings.dry_run:
-        print(run.plan_text(planned, run.locate(planned)))
+        print(dry_run(experiment))
         return 0
     command = shlex.join(["seedsweep", *sys.argv[1:]])
-    outcome = run.run(planned, command, context)
+    outcome = run(experiment, command, fork_server)
 
     from seedsweep.report.publish import terminal_text
 

@@ -1,1 +1,1 @@
-"""From validated configs to a finished folder: checks, plan, sweep, search and report."""
+"""What the commands do. `run.py` has the whole way: request, plan, train, report."""

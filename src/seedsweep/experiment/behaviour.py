@@ -11,7 +11,7 @@ from seedsweep.core.streams import Purpose, key
 from seedsweep.core.task import Task
 from seedsweep.envs import drawing
 from seedsweep.envs.mdp import Mdp
-from seedsweep.experiment.memory import without_replay
+from seedsweep.planning.memory import without_replay
 from seedsweep.store import atomic, snapshots
 from seedsweep.store.folder import file_name
 from seedsweep.store.rows import as_text

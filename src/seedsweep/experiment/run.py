@@ -1,6 +1,7 @@
-"""One run, from a plan to a published folder."""
+"""The way of a run: request, plan, train, report."""
 
 from dataclasses import dataclass
+from multiprocessing.context import BaseContext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +10,10 @@ from tabulate import tabulate
 from seedsweep.config.experiment import Experiment
 from seedsweep.config.run import flattened
 from seedsweep.errors import UserError
-from seedsweep.experiment import search
-from seedsweep.experiment.describe import record
-from seedsweep.experiment.plan import Plan
-from seedsweep.experiment.train import await_earlier_jobs, say, train
+from seedsweep.experiment.train import train
+from seedsweep.planning.plan import make_plan
 from seedsweep.store import folder
+from seedsweep.sweep.progress import say
 from seedsweep.sweep.signals import STOP_SIGNALS, catching
 
 if TYPE_CHECKING:  # pandas and Matplotlib are imported later, while the workers start
@@ -26,29 +26,21 @@ class Outcome:
     stopped_by: int | None  # a signal's number
 
 
-def locate(plan: Plan) -> Path:
-    experiment = plan.experiment
-    root, note = folder.choose(experiment.settings.out, experiment.name, experiment.variants)
-    if experiment.settings.executor == "slurm" and "%" in str(root.absolute()):
-        raise UserError(f"Slurm would expand the % in {root.absolute()}. Give another out=.")
-    for source, values in _tuned(experiment).items():
-        say(
-            f"Applied {source}: " + " ".join(f"{k}={v}".replace(" ", "") for k, v in values.items())
-        )
-    say(note)
-    return root
+def run(request: Experiment, command: str, fork_server: BaseContext | None = None) -> Outcome:
+    """`request` is what `compose` made of the user's `command`."""
+    plan = make_plan(request, fork_server)
+    root = _choose_folder(plan.experiment)
+    with folder.owning(root, plan.experiment.variants), catching(*STOP_SIGNALS) as signals:
+        train(plan, root, command, signals)
+        results = _report(root)
+    return Outcome(results, signals[0] if signals else None)
 
 
-def _tuned(experiment: Experiment) -> dict[str, dict[str, Any]]:
-    applied: dict[str, dict[str, Any]] = {}
-    for variant in experiment.variants:
-        for source, values in variant.tuned.items():
-            applied.setdefault(source, {}).update(flattened(values))
-    return applied
-
-
-def plan_text(plan: Plan, root: Path) -> str:
+def dry_run(request: Experiment) -> str:
+    """The plan, as text."""
+    plan = make_plan(request)
     experiment, rows = plan.experiment, []
+    root = _choose_folder(experiment)
     for variant in experiment.variants:
         config = variant.config
         seeds = (experiment.search if variant.candidate_of else experiment.settings).seed_list
@@ -63,30 +55,31 @@ def plan_text(plan: Plan, root: Path) -> str:
     )
 
 
-def run(plan: Plan, command: str, context: Any = None) -> Outcome:
-    experiment, root = plan.experiment, locate(plan)
-    asked, extra = experiment.variants, {"command": command}
-    with folder.owning(root, asked), catching(*STOP_SIGNALS) as signals:
-        await_earlier_jobs(root, plan, signals)
-        if candidates := [variant for variant in asked if variant.candidate_of]:
-            settings = experiment.settings.model_copy(update={"seeds": experiment.search.seed_list})
-            searching = {"variants": candidates, "settings": settings, "baseline": None}
-            record(root, experiment.model_copy(update=searching), asked, searching=True, **extra)
-            train(root, plan, candidates, settings.seed_list, context, signals)
-            rows = search.scores(root, experiment)
-            if not signals:
-                winners = search.winners(experiment, rows)
-                experiment = experiment.model_copy(update={"variants": winners})
-                found = {"search": experiment.search.model_dump() | {"candidates": rows}}
-                record(root, experiment, asked, **extra, **found)
-        else:
-            record(root, experiment, asked, **extra)
-        if not signals:
-            train(root, plan, experiment.variants, experiment.settings.seed_list, context, signals)
-        from seedsweep.report.publish import publish
+def _choose_folder(experiment: Experiment) -> Path:
+    root, note = folder.choose(experiment.settings.out, experiment.name, experiment.variants)
+    if experiment.settings.executor == "slurm" and "%" in str(root.absolute()):
+        raise UserError(f"Slurm would expand the % in {root.absolute()}. Give another out=.")
+    _say_tuned(experiment)
+    if note:
+        say(note)
+    return root
 
-        results = publish(root, owner=True)
+
+def _say_tuned(experiment: Experiment) -> None:
+    applied: dict[str, dict[str, Any]] = {}
+    for variant in experiment.variants:
+        for source, values in variant.tuned.items():
+            applied.setdefault(source, {}).update(flattened(values))
+    for source, values in applied.items():
+        overrides = [f"{key}={value}".replace(" ", "") for key, value in values.items()]
+        say(f"Applied {source}: {' '.join(overrides)}")
+
+
+def _report(root: Path) -> "Results":
+    from seedsweep.report.publish import publish
+
+    results = publish(root, owner=True)
     for entry in results.entries:
         for cause in dict.fromkeys(seed.eager for seed in entry.seeds.values() if seed.eager):
             say(f"{entry.name} in {entry.env} ran in eager torch, and not traced, {cause}.")
-    return Outcome(results, signals[0] if signals else None)
+    return results

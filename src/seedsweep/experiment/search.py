@@ -4,35 +4,49 @@ import statistics
 from pathlib import Path
 from typing import Any
 
-from seedsweep.config.experiment import Experiment, Variant
+from seedsweep.config.experiment import Experiment, Search, Variant
 from seedsweep.errors import UserError
 from seedsweep.store.seeds import SeedFolder
 
 
-def scores(root: Path, experiment: Experiment) -> list[dict[str, Any]]:
-    """One row per candidate. One with a failed seed has no mean, and cannot win."""
-    rows, search = [], experiment.search
-    for candidate in experiment.variants:
-        if candidate.candidate_of:
-            results = [SeedFolder(root, candidate.key, seed).result() for seed in search.seed_list]
-            measures = [result.measures for result in results]
-            values = [
-                own.get("area" if search.metric == "area" else "mean_return") for own in measures
-            ]
-            finished = [value for value in values if value is not None]
-            mean = statistics.fmean(finished) if len(finished) == len(values) else None
-            names = {"env": candidate.env, "variant": candidate.candidate_of, "key": candidate.key}
-            failure = next((result.failure for result in results if result.failure), None)
-            found = {"scores": values, "measures": measures, "mean": mean, "failure": failure}
-            rows.append(names | {"settings": candidate.searched} | found)
-    return rows
+def validation(experiment: Experiment) -> Experiment:
+    """The candidates alone, on the search's seeds."""
+    candidates = [variant for variant in experiment.variants if variant.candidate_of]
+    settings = experiment.settings.model_copy(update={"seeds": experiment.search.seed_list})
+    changes = {"variants": candidates, "settings": settings, "baseline": None}
+    return experiment.model_copy(update=changes)
 
 
-def winners(experiment: Experiment, rows: list[dict[str, Any]]) -> list[Variant]:
-    """The experiment's variants, with each search replaced by its best candidate."""
+def conclude(experiment: Experiment, root: Path) -> tuple[Experiment, dict[str, Any]]:
+    """The experiment with each search replaced by its winner, and the manifest's account of it."""
+    search = experiment.search
+    rows = [_score(v, search, root) for v in experiment.variants if v.candidate_of]
+    winners = experiment.model_copy(update={"variants": _winners(experiment.variants, rows)})
+    return winners, search.model_dump() | {"candidates": rows}
+
+
+def _score(candidate: Variant, search: Search, root: Path) -> dict[str, Any]:
+    """One with a failed seed has no mean, and cannot win."""
+    results = [SeedFolder(root, candidate.key, seed).result() for seed in search.seed_list]
+    measures = [result.measures for result in results]
+    column = "area" if search.metric == "area" else "mean_return"
+    return {
+        "env": candidate.env,
+        "variant": candidate.candidate_of,
+        "key": candidate.key,
+        "settings": candidate.searched,
+        "scores": [own.get(column) for own in measures],
+        "measures": measures,
+        "mean": statistics.fmean(own[column] for own in measures) if all(measures) else None,
+        "failure": next((result.failure for result in results if result.failure), None),
+    }
+
+
+def _winners(variants: list[Variant], rows: list[dict[str, Any]]) -> list[Variant]:
+    """A variant that was not searched is its own only candidate."""
     means = {row["key"]: row["mean"] for row in rows}
     rivals: dict[tuple[str, str], list[Variant]] = {}
-    for variant in experiment.variants:
+    for variant in variants:
         rivals.setdefault((variant.env, variant.candidate_of or variant.name), []).append(variant)
     chosen = []
     for (env, name), candidates in rivals.items():
@@ -41,9 +55,8 @@ def winners(experiment: Experiment, rows: list[dict[str, Any]]) -> list[Variant]
             cause = next(row["failure"] for row in rows if row["key"] == candidates[0].key)
             raise UserError(f"Every setting of {name} had a failed seed in {env}. First: {cause}")
         best = max(sound, key=lambda candidate: means.get(candidate.key, 0))
-        chosen.append(
-            best.changed(name=name, candidate_of=None, at_edge=_at_edge(best, candidates))
-        )
+        at_edge = _at_edge(best, candidates)
+        chosen.append(best.changed(name=name, candidate_of=None, at_edge=at_edge))
     return chosen
 
 

@@ -1,33 +1,41 @@
-"""Training whichever of the wanted seeds a folder does not hold yet."""
+"""Training what a plan asks for and its folder lacks: first any search, then the table's seeds."""
 
-import sys
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from seedsweep.config.experiment import Variant
+from seedsweep.config.experiment import Experiment
 from seedsweep.config.run import Settings
 from seedsweep.errors import UserError
-from seedsweep.experiment import reuse
-from seedsweep.experiment.plan import Plan
-from seedsweep.store import provenance
+from seedsweep.experiment import describe, search
+from seedsweep.planning.plan import Plan
+from seedsweep.store import provenance, record, reuse
 from seedsweep.store.work import WorkFolder
 from seedsweep.sweep import local, slurm, squeue
 from seedsweep.sweep.jobs import Job
-from seedsweep.sweep.progress import Progress
+from seedsweep.sweep.progress import Progress, say
 from seedsweep.sweep.weights_and_biases import WandbLog
 
 
-def say(message: str) -> None:
-    """Standard output is kept for the table."""
-    if message:
-        print(message, file=sys.stderr, flush=True)
+def train(plan: Plan, root: Path, command: str, signals: list[int]) -> None:
+    """It returns early once `signals` holds one."""
+    experiment, asked, facts = plan.experiment, plan.experiment.variants, describe.facts(plan)
+    _await_earlier_jobs(root, experiment.settings, signals)
+    notes = {}
+    if any(variant.candidate_of for variant in asked):
+        validation = search.validation(experiment)
+        record.write(root, validation, asked, facts, command=command, searching=True)
+        _sweep(validation, plan, root, signals)
+        if signals:
+            return
+        experiment, notes["search"] = search.conclude(experiment, root)
+    record.write(root, experiment, asked, facts, command=command, **notes)
+    if not signals:
+        _sweep(experiment, plan, root, signals)
 
 
-def await_earlier_jobs(root: Path, plan: Plan, signals: list[int]) -> None:
+def _await_earlier_jobs(root: Path, settings: Settings, signals: list[int]) -> None:
     if not squeue.queued(root):
         return
-    if plan.experiment.settings.executor != "slurm":
+    if settings.executor != "slurm":
         raise UserError(
             f"Slurm jobs are still writing {root}. Add executor=slurm to wait for them."
         )
@@ -35,62 +43,55 @@ def await_earlier_jobs(root: Path, plan: Plan, signals: list[int]) -> None:
     squeue.wait(root, signals, lambda: None)
 
 
-def train(
-    root: Path,
-    plan: Plan,
-    variants: list[Variant],
-    seeds: list[int],
-    context: Any,
-    signals: list[int],
-) -> None:
-    settings = plan.experiment.settings
+def _sweep(experiment: Experiment, plan: Plan, root: Path, signals: list[int]) -> None:
+    settings, seeds = experiment.settings, experiment.settings.seed_list
     options = settings.checkpoint_seconds, settings.tensorboard, settings.keep_checkpoint
     wanted = [
-        Job(root.absolute(), v, s, provenance.code(), *options) for v in variants for s in seeds
+        Job(root.absolute(), variant, seed, provenance.code(), *options)
+        for variant in experiment.variants
+        for seed in seeds
     ]
-    log = WandbLog(root, plan.experiment.name, wanted) if settings.wandb else None
-    for variant in variants if settings.keep_checkpoint else ():
-        reuse.mark_as_kept(root, variant)
-    jobs = _to_do(root, wanted, settings)
+    log = WandbLog(root, experiment.name, wanted) if settings.wandb else None
+    if settings.keep_checkpoint:
+        for variant in experiment.variants:
+            reuse.mark_as_kept(root, variant)
+    jobs = _left_to_train(wanted, root, settings)
     if jobs and not signals:
         # A few seeds of each variant go first, so that its pace and its curve are soon known.
         early = set(seeds[: 2 * plan.workers])
-        _run(sorted(jobs, key=lambda job: job.seed not in early), plan, context, signals, log)
+        _run(sorted(jobs, key=lambda job: job.seed not in early), plan, signals, log)
     if log:
         log.close()
 
 
-def _to_do(root: Path, wanted: list[Job], settings: Settings) -> list[Job]:
-    may_reuse = settings.reuse and not settings.reference  # a reviewer's check must really train
-    for job in () if may_reuse else wanted:
-        if job.folder.copied_from.exists():
-            job.folder.clear()
-    missing, donors = [job for job in wanted if _is_to_do(job)], reuse.Donors(root)
-    supplied = {id(job): job.is_unfinished for job in missing if may_reuse and donors.supply(job)}
-    jobs = [job for job in missing if supplied.get(id(job), True)]
+def _left_to_train(wanted: list[Job], root: Path, settings: Settings) -> list[Job]:
+    """Other folders first supply what they can."""
+    may_reuse = settings.reuse and not settings.reference  # a reference check must really train
+    donors = reuse.Donors(root, settings.keep_checkpoint)
+    jobs, finished, reused, continued = [], 0, 0, 0
+    for job in wanted:
+        if not may_reuse:
+            job.folder.clear_if_copied()
+        if job.folder.reopen() == "finished":
+            finished += 1
+        elif not (may_reuse and donors.supply(job.variant, job.seed)):
+            jobs.append(job)
+        elif job.is_unfinished:
+            continued += 1
+            jobs.append(job)
+        else:
+            reused += 1
     counts = {
-        "already finished": len(wanted) - len(missing),
-        "reused from other folders": len(missing) - len(jobs),
-        "continued from a smaller budget": sum(supplied.values()),
+        "already finished": finished,
+        "reused from other folders": reused,
+        "continued from a smaller budget": continued,
     }
     notes = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
     say(f"Training {len(jobs)} of {len(wanted)} seeds{f' ({notes})' if notes else ''} in {root}")
     return jobs
 
 
-def _is_to_do(job: Job) -> bool:
-    """Failed seeds are tried again, from their last checkpoint."""
-    result = job.folder.result()
-    if result.status == "finished":
-        job.folder.discard_checkpoint()
-    elif result.status == "failed":
-        job.folder.write_result(replace(result, status="unfinished", failure=None))
-    return result.status != "finished"
-
-
-def _run(
-    jobs: list[Job], plan: Plan, context: Any, signals: list[int], log: WandbLog | None
-) -> None:
+def _run(jobs: list[Job], plan: Plan, signals: list[int], log: WandbLog | None) -> None:
     settings, work = plan.experiment.settings, WorkFolder(jobs[0].root)
     work.open()
     import seedsweep.report.publish  # noqa: F401 - while the fork server imports torch
@@ -106,7 +107,9 @@ def _run(
         if settings.executor == "slurm":
             slurm.run_slurm(jobs, settings.slurm, signals, refresh)
         else:
-            local.run_local(jobs, plan.gpus or [None] * plan.workers, context, signals, refresh)
+            local.run_local(
+                jobs, plan.gpus or [None] * plan.workers, plan.fork_server, signals, refresh
+            )
         work.close()
     finally:
         progress.close()

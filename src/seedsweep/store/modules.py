@@ -11,12 +11,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from seedsweep.store import provenance
+from seedsweep.usercode import is_installed
 
 READS_ITS_TEXT = re.compile(rb"__doc__|getdoc|getsource|getcomments")
-
-
-def is_installed(path: Path | str) -> bool:
-    return not {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts)
 
 
 def source_files(modules: Iterable[str], whole_packages: bool = False) -> list[str]:

@@ -15,10 +15,12 @@ import numpy as np
 from seedsweep.core.records import Array
 from seedsweep.store import atomic
 
+Status = Literal["finished", "failed", "unfinished"]
+
 
 @dataclass
 class SeedResult:
-    status: Literal["finished", "failed", "unfinished"] = "unfinished"
+    status: Status = "unfinished"
     failure: str | None = None
     seconds: float = 0.0
     eager: str | None = None  # where and why it ran in eager torch, if it did
@@ -95,9 +97,20 @@ class SeedFolder:
         for theirs, ours in files.items():
             shutil.copyfile(theirs, ours)
 
-    def clear(self) -> None:
-        self._result.unlink(missing_ok=True)
-        shutil.rmtree(self.path)
+    def clear_if_copied(self) -> None:
+        if self.copied_from.exists():
+            self._result.unlink(missing_ok=True)
+            shutil.rmtree(self.path)
+
+    def reopen(self) -> Status:
+        """Its status for a new run, which tries a failed seed again from its last checkpoint."""
+        result = self.result()
+        if result.status == "finished":
+            self.discard_checkpoint()
+        elif result.status == "failed":
+            result.status, result.failure = "unfinished", None
+            self.write_result(result)
+        return result.status
 
     def append_rows(self, rows: bytes) -> None:
         with self.rows.open("ab") as stream:

@@ -7,13 +7,15 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent import futures
 from dataclasses import dataclass, field
+from multiprocessing.context import BaseContext
 from typing import Any
 
 from seedsweep.errors import UserError
-from seedsweep.store import modules, provenance
+from seedsweep.store import provenance
 from seedsweep.store.work import WorkFolder
 from seedsweep.sweep.jobs import Job
 from seedsweep.sweep.processes import new_worker
+from seedsweep.usercode import is_installed
 
 POLL_SECONDS = 0.2
 
@@ -32,10 +34,10 @@ class Slot:
     pool: Any = None
     sources: list[str] = field(default_factory=list)  # the user's files that it has run
 
-    def submit(self, job: Job, context: Any) -> futures.Future[bool]:
+    def submit(self, job: Job, fork_server: BaseContext | None) -> futures.Future[bool]:
         if job.variant.runs_other_code and self.sources not in ([], job.variant.sources):
             self.end(kill=True)  # or another variant's modules would count among this one's inputs
-        self.pool = self.pool or new_worker(context, self.gpu)
+        self.pool = self.pool or new_worker(fork_server, self.gpu)
         self.sources = self.sources or job.variant.sources
         return self.pool.submit(_run, job)  # type: ignore[no-any-return]
 
@@ -48,7 +50,7 @@ class Slot:
 def run_local(
     jobs: list[Job],
     gpus: Sequence[str | None],
-    context: Any,
+    fork_server: BaseContext | None,
     signals: list[int],
     on_poll: Callable[[], None],
 ) -> None:
@@ -59,7 +61,7 @@ def run_local(
         while running or (waiting and not signals):
             while waiting and idle and not signals:
                 job, slot = waiting.popleft(), idle.pop()
-                running[slot.submit(job, context)] = job, slot
+                running[slot.submit(job, fork_server)] = job, slot
             on_poll()
             if signals:
                 work.ask_to_stop()
@@ -91,6 +93,6 @@ def _cause(error: BaseException) -> str:
     places = re.findall(r'File "(.*?)", line (\d+)', str(error.__cause__))
     # The user's own line, if there is one, says more than the library's that it called.
     libraries = (str(provenance.PACKAGE), sysconfig.get_path("stdlib"), "<")
-    own = [p for p in places if not (p[0].startswith(libraries) or modules.is_installed(p[0]))]
+    own = [p for p in places if not (p[0].startswith(libraries) or is_installed(p[0]))]
     places = own or places
     return f"{type(error).__name__}: {error}" + (" ({}:{})".format(*places[-1]) if places else "")

@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+from multiprocessing.context import BaseContext
 from typing import Any
 
 import loky
@@ -14,9 +15,8 @@ from seedsweep.sweep.signals import STOP_SIGNALS
 from seedsweep.sweep.start import WORKER_ENVIRONMENT
 
 
-def new_worker(context: Any, gpu: str | None = None) -> Any:
-    """`context` is the fork server's, if there is one."""
-    start = {"context": context} if context else {"env": WORKER_ENVIRONMENT}
+def new_worker(fork_server: BaseContext | None, gpu: str | None = None) -> Any:
+    start = {"context": fork_server} if fork_server else {"env": WORKER_ENVIRONMENT}
     return loky.ProcessPoolExecutor(1, initializer=_adopt, initargs=(os.getpid(), gpu), **start)
 
 

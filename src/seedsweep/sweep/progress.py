@@ -14,6 +14,11 @@ LINE_SECONDS = 30
 FORMAT = "{percentage:3.0f}%|{bar}| {n:.1f}/{total} seeds [{elapsed}{postfix}]"
 
 
+def say(message: str) -> None:
+    """Standard output is kept for the table."""
+    print(message, file=sys.stderr, flush=True)
+
+
 def time_left(seeds: Mapping[str, int], reports: list[dict[str, Any]], workers: int) -> str:
     """From each variant's own pace, as one may be a thousand times slower than another."""
     total, unknown = 0.0, 0
@@ -50,7 +55,7 @@ class Progress:
             line = tqdm.format_meter(
                 done, total, now - self._started, bar_format=plain, postfix=text
             )
-            print(line, file=sys.stderr, flush=True)
+            say(line)
         else:
             self._bar.n = done
             self._bar.set_postfix_str(text)

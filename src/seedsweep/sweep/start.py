@@ -3,7 +3,8 @@
 import multiprocessing
 import multiprocessing.forkserver
 import signal
-from typing import Any
+import sys
+from multiprocessing.context import BaseContext
 
 # For workers, which read these as they start. One thread each, and freed memory is kept:
 # returning it to the system makes every CNN update fault its pages in again.
@@ -16,11 +17,13 @@ WORKER_ENVIRONMENT = {
 }
 
 
-def start_fork_server() -> Any:
+def start_fork_server() -> BaseContext | None:
     """Import torch once, in the background, for all workers to fork from.
 
     Only the command can use this: such workers import the main script again.
     """
+    if sys.platform != "linux":  # Windows cannot fork, and macOS's libraries may crash after it
+        return None
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["seedsweep.sweep.preload"])
     # It inherits these, and so outlasts its workers.

@@ -27,6 +27,7 @@ PYTHON_ENV_BYTES = 1e6  # one copy; an emulator is the largest that we ship
 CUDA_BYTES = 1e9  # a worker's context and cuDNN's workspace
 TREE_BYTES = 32  # per transition, at most, for its priority
 FLOAT = 4
+USABLE_SHARE = 0.9  # of the memory that is free
 
 
 def per_seed(config: Config, world: World, training: bool = True) -> float:

@@ -12,6 +12,7 @@ import torch
 from seedsweep import networks
 from seedsweep.agents import AGENTS
 from seedsweep.config.algos import DqnConfig, NeuralConfig
+from seedsweep.config.experiment import Variant
 from seedsweep.config.run import Config
 from seedsweep.core import generators
 from seedsweep.core.task import Task
@@ -73,7 +74,18 @@ class _Watched(dict[str, Any]):
         return {key: self[key] for key in self}.values()
 
 
-def unread_keys(trial: Config, sources: list[str], given: Collection[str]) -> dict[str, str]:
+def unread_keys(variant: Variant, trial: Config) -> dict[str, str]:
+    """The keys that the user's agent ignores, and why. `trial` is a short run of the variant."""
+    given = set(variant.given)
+    if getattr(trial.algo, "double", False):  # as a preset may say, and not only the user
+        given.add("algo.double")
+    unread = _unread(trial, variant.sources, given)
+    if "algo.double" in unread and "algo.double" not in variant.given:
+        raise UserError(f"{variant.name} would not be Double: its agent never reads algo.double.")
+    return unread
+
+
+def _unread(trial: Config, sources: list[str], given: Collection[str]) -> dict[str, str]:
     """The settings that the user's agent neither spells out nor reads in a trial.
 
     They are the entries of `algo.params`, and the keys that only a loss would read.
@@ -82,10 +94,8 @@ def unread_keys(trial: Config, sources: list[str], given: Collection[str]) -> di
     trees = [ast.parse(Path(name).read_bytes()) for name in sources if name.endswith(".py")]
     nodes = (node for tree in trees for node in ast.walk(tree))
     named = {str(node.value) for node in nodes if isinstance(node, ast.Constant)}
-    params, keys = (
-        _Watched(trial.algo.params),
-        {key for key in LOSS_KEYS - named if f"algo.{key}" in given},
-    )
+    keys = {key for key in LOSS_KEYS - named if f"algo.{key}" in given}
+    params = _Watched(trial.algo.params)
     params.read = set(named)
     if not (keys or params.keys() - named):
         return {}

@@ -63,7 +63,7 @@ def check(config: Config, task: Task) -> None:
 
 def _check_network(algo: NeuralConfig, task: Task) -> None:
     if algo.network or algo.agent:
-        from seedsweep.experiment import own_code  # needs torch
+        from seedsweep.checks import own_code  # needs torch
 
         own_code.check(algo, task)
     if algo.precision != "float32" and not (algo.network or task.picture):

@@ -1,7 +1,7 @@
 """Refusing keys that the user set and that can have no effect."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from seedsweep.config.algos import (
     DqnConfig,
@@ -42,7 +42,7 @@ def idle_keys(config: Config, world: World) -> dict[str, str]:
     return found
 
 
-def check(variants: list[Variant], idle: list[dict[str, str]]) -> None:
+def check(variants: Sequence[Variant], idle: Sequence[dict[str, str]]) -> None:
     """A key that several variants share need only do something in one of them."""
     reasons = defaultdict(list)
     for variant, own in zip(variants, idle, strict=True):

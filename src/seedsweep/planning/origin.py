@@ -7,7 +7,7 @@ from seedsweep.config.experiment import Variant
 from seedsweep.config.run import Config
 from seedsweep.envs.world import World
 from seedsweep.errors import UserError
-from seedsweep.experiment.memory import without_replay
+from seedsweep.planning.memory import without_replay
 from seedsweep.store import folder
 from seedsweep.store.seeds import SeedFolder
 

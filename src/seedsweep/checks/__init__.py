@@ -1,0 +1,1 @@
+"""Refusing a config before anything trains, where that takes more than its own values."""
