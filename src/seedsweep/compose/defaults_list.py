@@ -10,10 +10,11 @@ from typing import Any
 
 from hydra._internal.config_repository import CachingConfigRepository, ConfigRepository
 from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
+from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra._internal.defaults_list import DefaultsList, create_defaults_list
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
-from hydra.plugins.config_source import ConfigResult, ConfigSource
+from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -26,19 +27,12 @@ def file_name(config_path: str) -> str:
     return posixpath.normpath(config_path).removesuffix(".yaml")
 
 
-class _Source(ConfigSource):
+class _Source(FileConfigSource):
     """Gives Hydra the `defaults` and the `# @package` line of each file."""
 
     def __init__(self, files: dict[str, Path]) -> None:
-        super().__init__("seedsweep", "file://")
+        super().__init__(provider="seedsweep", path="")
         self.files = files
-
-    @staticmethod
-    def scheme() -> str:
-        return "file"
-
-    def available(self) -> bool:
-        return True
 
     def is_config(self, config_path: str) -> bool:
         return file_name(config_path) in self.files
@@ -58,6 +52,8 @@ class _Source(ConfigSource):
 
 
 class Repository:
+    """Preset files by name, as in `algo/dqn`."""
+
     def __init__(self, files: dict[str, Path]) -> None:
         self.source = _Source(files)
         repository = ConfigRepository(ConfigSearchPathImpl())
