@@ -19,7 +19,8 @@ from seedsweep.envs.python_envs import reset_seed
 from seedsweep.errors import UserError
 from seedsweep.planning import memory_limit
 from seedsweep.report.publish import publish
-from seedsweep.store import provenance
+from seedsweep.store import inputs, provenance
+from seedsweep.store.folder import file_name
 from seedsweep.sweep import local
 
 QUICK = "algo=tabular_q episodes=20"
@@ -83,6 +84,38 @@ def test_an_explicit_folder_that_holds_something_else_is_refused(monkeypatch, ch
     with pytest.raises(UserError, match=r"holds something else(.|\n)* there, .* now"):
         sweep(f"{QUICK} seeds=1 out=run {change}")
     assert snapshot("run") == before
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [("a/b:c?", "a_b_c"), ("Aux", "_Aux"), ("nul.v2", "_nul.v2"), ("a" * 59 + ".b", "a" * 59)],
+)
+def test_a_file_name_suits_windows_too(text, name):
+    assert file_name(text) == name
+
+
+def test_a_run_waits_for_files_that_are_in_use(monkeypatch):
+    """As Windows answers while another process has them open."""
+
+    def refusing_once(action):
+        refused = set()
+
+        def act(path, *arguments):
+            if ".json" in path.name and path not in refused:
+                refused.add(path)
+                raise PermissionError(path)
+            return action(path, *arguments)
+
+        return act
+
+    for name in ("replace", "read_bytes"):
+        monkeypatch.setattr(Path, name, refusing_once(getattr(Path, name)))
+    assert sweep(f"{QUICK} seeds=1").is_complete
+
+
+def test_only_a_missing_input_within_the_project_is_a_change():
+    gone = [(name, "hash") for name in ("/home/a/maze.txt", "C:/Users/a/maze.txt", "maze.txt")]
+    assert inputs.changed(gone) == ["maze.txt: hash there, None now"]
 
 
 def test_someone_elses_folder_is_never_touched():

@@ -16,6 +16,7 @@ from seedsweep.errors import CannotImport, UserError
 
 T = TypeVar("T")
 
+INSTALL_FOLDERS = frozenset({"site-packages", "dist-packages"})
 _SOURCES: dict[str, bytes] = {}  # as each module was when it was last imported
 
 
@@ -56,7 +57,7 @@ def import_class(path: str, base: type[T]) -> type[T]:
 
 
 def is_installed(path: Path | str) -> bool:
-    return not {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts)
+    return not INSTALL_FOLDERS.isdisjoint(Path(path).parts)
 
 
 def reload(files: Iterable[str]) -> None:

@@ -3,9 +3,14 @@
 import contextlib
 import json
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
+
+T = TypeVar("T")
+
+RETRIES, RETRY_SECONDS = 40, 0.025
 
 
 @contextlib.contextmanager
@@ -18,7 +23,7 @@ def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
             if durable:
                 stream.flush()
                 os.fsync(stream.fileno())
-        temporary.replace(path)
+        _patiently(lambda: temporary.replace(path))
     finally:
         temporary.unlink(missing_ok=True)
 
@@ -31,6 +36,16 @@ def write(path: Path, content: str | bytes, durable: bool = False) -> None:
 def read_json(path: Path) -> Any:
     """The file's contents, or None if it is absent or a power cut emptied it."""
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(_patiently(path.read_bytes))
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
+
+
+def _patiently(action: Callable[[], T]) -> T:
+    """Windows refuses to replace a file while another process reads it, and the other way round."""
+    for _ in range(RETRIES):
+        try:
+            return action()
+        except PermissionError:
+            time.sleep(RETRY_SECONDS)
+    return action()

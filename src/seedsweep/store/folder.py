@@ -19,6 +19,8 @@ OUTPUTS = Path("outputs")
 FORMAT = 2
 FORMAT_KEY = "format_version"
 OWN_LEFTOVERS = {".lock", ".manifest.json.tmp"}  # all that a kill during creation leaves
+WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
+MOST_REASONS = 6
 
 Manifest = dict[str, Any]
 
@@ -60,7 +62,9 @@ def find(root: Path) -> Iterator[Path]:
 
 
 def file_name(text: str) -> str:
-    return re.sub(r"[^\w.-]+", "_", text).strip("._-")[:60] or "run"
+    """One that Linux, macOS and Windows all take."""
+    name = re.sub(r"[^\w.-]+", "_", text).strip("._-")[:60].rstrip(".") or "run"
+    return f"_{name}" if WINDOWS_DEVICE.fullmatch(name.partition(".")[0]) else name
 
 
 def is_unused(path: Path) -> bool:
@@ -77,26 +81,24 @@ def differences(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
 def conflicts(path: Path, variants: list[Variant]) -> list[str]:
     """Why these variants cannot join the folder. They can if it holds part of the same work."""
     if not _is_damaged(path):
-        return _manifest_conflicts(path, variants) or _seed_conflicts(path, _with_inputs(variants))
+        with_inputs = [variant for variant in variants if variant.runs_other_code]
+        return _manifest_conflicts(path, variants) or _seed_conflicts(path, with_inputs)
     if not any((path / "seeds" / variant.key).is_dir() for variant in variants):
         return ["its manifest is damaged, and its seeds are of another config"]
     return _seed_conflicts(path, variants)
 
 
-def _with_inputs(variants: list[Variant]) -> list[Variant]:
-    return [variant for variant in variants if variant.runs_other_code]
-
-
 def _seed_conflicts(path: Path, variants: list[Variant]) -> list[str]:
     """Each seed records the code that trained it, and the files that it read."""
-    code: dict[str, str] = {}
+    code = provenance.code()
+    other_code: dict[str, str] = {}
     read: set[tuple[str, str]] = set()
     for variant in variants:
         for folder in (path / "seeds" / variant.key).glob("[0-9]*"):
             record = atomic.read_json(folder / "result.json") or {}
-            code |= record.get("code", provenance.code()).items() - provenance.code().items()
+            other_code.update(record.get("code", {}).items() - code.items())
             read.update(record.get("inputs", {}).items())
-    return differences(provenance.code() | code, provenance.code()) + inputs.changed(read)
+    return differences(code | other_code, code) + inputs.changed(read)
 
 
 def _manifest_conflicts(path: Path, variants: list[Variant]) -> list[str]:
@@ -110,9 +112,8 @@ def _manifest_conflicts(path: Path, variants: list[Variant]) -> list[str]:
     for variant in variants:
         entry = saved.get((variant.env, variant.name))
         if entry and entry["key"] != variant.key:
-            return [
-                f"{variant.name}: {d}" for d in differences(entry["identity"], variant.identity)
-            ]
+            changed = differences(entry["identity"], variant.identity)
+            return [f"{variant.name}: {change}" for change in changed]
     if {entry["key"] for entry in saved.values()}.isdisjoint(variant.key for variant in variants):
         return differences(manifest["saved"][0]["identity"], variants[0].identity)
     return []
@@ -122,28 +123,33 @@ def choose(out: str | None, name: str, variants: list[Variant]) -> tuple[Path, s
     """The folder for these variants, and a note if earlier results could not be reused."""
     if out is not None:
         path = Path(out).expanduser()
-        if not is_unused(path) and (reasons := conflicts(path, variants)):
-            raise UserError(
-                f"{path} holds something else, and was left as it is:\n{_listed(reasons)}\n"
-                "Give another out=, or leave it out."
-            )
+        _check_can_join(path, variants)
         return path, ""
-    stem = file_name(name)
+    stem, note = file_name(name), ""
     pattern = re.compile(rf"{re.escape(stem)}(-\d+)?")
     earlier = [p for p in OUTPUTS.glob("*") if pattern.fullmatch(p.name) and not is_unused(p)]
-    reasons = []
     for path in sorted(earlier, key=lambda path: (len(path.name), path.name)):
         if not (reasons := conflicts(path, variants)):
             return path, ""
-        last = path
-    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-    path = next(path for name in names if is_unused(path := OUTPUTS / name))
-    return path, f"Opening a new folder, as {last} differs:\n{_listed(reasons)}" if reasons else ""
+        note = f"Opening a new folder, as {path} differs:\n{_listed(reasons)}"
+    path, numbers = OUTPUTS / stem, itertools.count(2)
+    while not is_unused(path):
+        path = OUTPUTS / f"{stem}-{next(numbers)}"
+    return path, note
+
+
+def _check_can_join(path: Path, variants: list[Variant]) -> None:
+    if not is_unused(path) and (reasons := conflicts(path, variants)):
+        raise UserError(
+            f"{path} holds something else, and was left as it is:\n{_listed(reasons)}\n"
+            "Give another out=, or leave it out."
+        )
 
 
 def _listed(reasons: list[str]) -> str:
-    more = [f"and {len(reasons) - 6} more"] * (len(reasons) > 6)
-    return "\n".join(f"  {reason}" for reason in reasons[:6] + more)
+    if len(reasons) > MOST_REASONS:
+        reasons = [*reasons[:MOST_REASONS], f"and {len(reasons) - MOST_REASONS} more"]
+    return "\n".join(f"  {reason}" for reason in reasons)
 
 
 @contextlib.contextmanager
@@ -155,5 +161,5 @@ def owning(path: Path, variants: list[Variant]) -> Iterator[None]:
     except filelock.Timeout:
         raise UserError(f"Another seedsweep is writing {path}. Wait for it, or stop it.") from None
     with held:
-        choose(str(path), "", variants)  # another run may have filled it since it was chosen
+        _check_can_join(path, variants)  # another run may have filled it since it was chosen
         yield

@@ -4,18 +4,19 @@ Each seed's result lists them with their hashes, so a later run can tell that on
 """
 
 import functools
+import itertools
 import os
-import site
 import sys
 import sysconfig
 from collections.abc import Collection, Iterable
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from seedsweep.store import modules, provenance
+from seedsweep.usercode import INSTALL_FOLDERS
 
 IMPORTED = "code "  # marks the hash of a module, in which comments and layout do not count
-SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/run/")
+SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/run/", "/System/")
 
 
 class Watcher:
@@ -63,16 +64,16 @@ watcher = functools.cache(Watcher)
 
 def _is_versioned(path: Path) -> bool:
     """Whether a file is the system's, Python's, or part of a library whose version is recorded."""
-    for folder in site.getsitepackages():
-        if path.is_relative_to(folder):
-            return path.relative_to(folder).parts[0].startswith(provenance.NUMERICAL)
+    for folder, package in itertools.pairwise(path.parts):
+        if folder in INSTALL_FOLDERS:
+            return package.startswith(provenance.NUMERICAL)
     return str(path).startswith(SYSTEM) or path.is_relative_to(sysconfig.get_path("stdlib"))
 
 
 def _portable(name: str) -> str:
     """Relative where possible, so that a project can be moved."""
     path = Path(name).absolute()
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
 
 
 def _hash(name: str, is_module: bool) -> str | None:
@@ -88,9 +89,10 @@ def record(path: Path) -> dict[str, str]:
 
 def changed(inputs: Iterable[tuple[str, str]]) -> list[str]:
     """A file outside the project that has gone is no change: it was another machine's."""
-    return [
-        f"{name}: {before} there, {now} now"
-        for name, before in sorted(inputs)
-        if (now := _hash(name, before.startswith(IMPORTED))) != before
-        and (now or not os.path.isabs(name))
-    ]
+    changes = []
+    for name, before in sorted(inputs):
+        now = _hash(name, before.startswith(IMPORTED))
+        is_outside = bool(PureWindowsPath(name).root)  # which knows every system's absolute paths
+        if now != before and (now or not is_outside):
+            changes.append(f"{name}: {before} there, {now} now")
+    return changes

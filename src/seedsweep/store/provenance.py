@@ -64,7 +64,7 @@ def git_commit() -> str | None:
     if not shutil.which("git"):
         return None
     command = ["git", "describe", "--always", "--abbrev=40", "--dirty", "--exclude=*"]
-    return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
+    return subprocess.run(command, capture_output=True).stdout.decode().strip() or None
 
 
 _owners = functools.cache(importlib.metadata.packages_distributions)

@@ -146,6 +146,8 @@ class SeedFolder:
             size = before.sizes[self.rows.name]
             if size <= self.rows.stat().st_size and self._rows_are_text(size):
                 result, state = before, saved
+            else:
+                saved.close()
         os.truncate(self.rows, result.sizes.get(self.rows.name, 0))
         return result, state
 

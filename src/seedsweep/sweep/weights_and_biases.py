@@ -42,13 +42,13 @@ class WandbLog:
     def _catch_up(self, job: Job, is_last: bool = False) -> None:
         result, name = job.folder.result(), (job.variant.key, job.seed)
         tally = job.folder.path / "wandb_rows.txt"
-        logged = int(tally.read_text() or 0) if tally.exists() else 0
+        logged = int(tally.read_text("utf-8") or 0) if tally.exists() else 0
         if rows := result.evaluations[logged:]:
             if name not in self._open:
                 self._open[name] = self._start(job)
             for row in rows:
                 self._open[name].log({key: v for key, v in row.items() if not math.isnan(v)})
-            tally.write_text(str(len(result.evaluations)))
+            tally.write_text(str(len(result.evaluations)), "utf-8")
         if name in self._open and (is_last or result.status != "unfinished"):
             self._open.pop(name).finish(exit_code=int(result.status != "finished"))
 
