@@ -107,10 +107,8 @@ def _network(algo: NeuralConfig, world: World) -> Reasons:
         if not _has_layers_besides(algo, world):
             yield "hidden activation layer_norm", "on your own algo.network"
     elif not (algo.hidden or _has_layers_besides(algo, world)):
-        yield (
-            "activation" if world.task.picture else "activation layer_norm",
-            "with no hidden layer",
-        )
+        names = "activation" if world.task.picture else "activation layer_norm"
+        yield names, "with no hidden layer"
     if not world.task.picture:
         yield "convolutions", "where observations are not pictures"
     if all(feature.categories for feature in world.task.features[world.task.slots :]):

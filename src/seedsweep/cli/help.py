@@ -45,7 +45,5 @@ def run_epilog() -> str:
     for key, folder in (folders | {"experiment": resources.files("seedsweep.experiments")}).items():
         files = sorted(file.name for file in folder.iterdir() if file.name.endswith(".yaml"))
         names = ", ".join(name.removesuffix(".yaml") for name in files)
-        lines.append(
-            textwrap.fill(names, 90, initial_indent=f"  {key:12}", subsequent_indent=" " * 14)
-        )
+        lines += textwrap.wrap(names, 90, initial_indent=f"  {key:12}", subsequent_indent=" " * 14)
     return "\n".join([*lines, RUN])

@@ -46,8 +46,10 @@ def _row(path: Path) -> list[str]:
 
 def _budget(manifest: folder.Manifest) -> str:
     configs = [variant["config"] for variant in manifest["variants"]]
-    if "evaluated" in manifest or configs[0]["smoke"]:
-        return "evaluation" if "evaluated" in manifest else "smoke"
+    if "evaluated" in manifest:
+        return "evaluation"
+    if configs[0]["smoke"]:
+        return "smoke"
     budgets = {
         f"{c['steps']:,} steps" if c["steps"] else f"{c['episodes']:,} episodes" for c in configs
     }

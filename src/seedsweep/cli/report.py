@@ -19,11 +19,10 @@ def main(arguments: argparse.Namespace) -> int:
     else:
         parts = [results.read(root) for root in roots]
         found = results.combined(parts) if len(parts) > 1 else parts[0]
-        found = publish.with_baseline(
-            found, arguments.baseline or found.baseline or found.entries[0].name
-        )
+        baseline = arguments.baseline or found.baseline or found.entries[0].name
+        found = publish.with_baseline(found, baseline)
         name = "-vs-".join(root.resolve().name for root in roots)
-        out = arguments.out or Path("outputs", folder.file_name(f"compare-{name}"))
+        out = arguments.out or folder.OUTPUTS / folder.file_name(f"compare-{name}")
         _write_comparison(found, out)
     print(publish.terminal_text(found), f"\nReport: {out / 'report.html'}", sep="\n")
     return int(not found.is_complete)

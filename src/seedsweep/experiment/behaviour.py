@@ -24,25 +24,26 @@ SLOW_MS, QUICK_MS = 400, 40  # per frame, for finite environments and for the ot
 
 def _loaded(root: Path, variant: Variant, seed: int, **protocol: object) -> Trainer:
     config = without_replay(variant.config)
-    trainer = Trainer(
-        config.model_copy(update={"eval": config.eval.model_copy(update=protocol)}), seed
-    )
+    changed = config.eval.model_copy(update=protocol)
+    trainer = Trainer(config.model_copy(update={"eval": changed}), seed)
     snapshots.restore_policy(trainer.agent, SeedFolder(root, variant.key, seed))
     generators.seed(key(seed, Purpose.EVAL))
     return trainer
 
 
-def _step_columns(task: Task) -> tuple[list[str], list[str]]:
-    """Those of an action, and those of the observation that it answered."""
-    actions = [f"action_{at}" for at in range(task.actions)] if task.is_continuous else ["action"]
-    return actions, [f"observation_{at}" for at in range(0 if task.picture else len(task.features))]
+def _action_columns(task: Task) -> list[str]:
+    return [f"action_{at}" for at in range(task.actions)] if task.is_continuous else ["action"]
+
+
+def _observation_columns(task: Task) -> list[str]:
+    """Of the observation that the action answered."""
+    return [] if task.picture else [f"observation_{at}" for at in range(len(task.features))]
 
 
 def write_trajectories(root: Path, seeds: list[tuple[Variant, int]], tasks: list[Task]) -> None:
     """One row per step, with the columns that any of the tasks needs."""
-    actions, observations = (
-        itertools.chain(*part) for part in zip(*map(_step_columns, tasks), strict=True)
-    )
+    actions = [name for task in tasks for name in _action_columns(task)]
+    observations = [name for task in tasks for name in _observation_columns(task)]
     names = ["env", "variant", "seed", "episode", "step"]
     columns = list(dict.fromkeys([*names, *actions, "reward", *observations]))
     with atomic.replacing(root / "trajectories.csv") as out:
@@ -50,7 +51,8 @@ def write_trajectories(root: Path, seeds: list[tuple[Variant, int]], tasks: list
         for variant, seed in seeds:
             trainer = _loaded(root, variant, seed)
             task, count = trainer.agent.task, variant.config.eval.final_episodes or 1
-            parts, own_columns = [], [*names, "reward", *itertools.chain(*_step_columns(task))]
+            own_columns = [*names, "reward", *_action_columns(task), *_observation_columns(task)]
+            parts = []
             for episode, path in enumerate(trainer.evaluator.trajectories(count)):
                 labels = [as_text(variant.env), as_text(variant.name), seed, episode]
                 taken = path.actions if task.is_continuous else path.actions.astype(int)

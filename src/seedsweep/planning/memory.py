@@ -35,8 +35,10 @@ def per_seed(config: Config, world: World, training: bool = True) -> float:
     task, algo = _with_memory(config, world.task), config.algo
     copies, kept = num_envs(config), _kept_per_copy(config, task)
     total = SEED_BYTES + copies * kept * task.row_size * FLOAT
-    total += copies * kept * TREE_BYTES if isinstance(algo, DqnConfig) and algo.prioritised else 0
-    total += (copies + 5) * PYTHON_ENV_BYTES if world.make else 0
+    if isinstance(algo, DqnConfig) and algo.prioritised:
+        total += copies * kept * TREE_BYTES
+    if world.make:
+        total += (copies + 5) * PYTHON_ENV_BYTES
     episodes = max(config.eval.episodes or 0, config.eval.final_episodes or 0)
     if config.eval.starts == "all" and isinstance(world.dynamics, Mdp):
         episodes *= len(world.dynamics.starts)
@@ -82,16 +84,17 @@ def _network(algo: NeuralConfig, task: Task, kept: int) -> float:
     gru = [3 * task.memory] * 2 if task.memory else []
     widths = [inputs, *algo.hidden, *gru, task.actions * algo.outputs_per_action]
     towers = 3 if isinstance(algo, TwinCriticConfig) else 2 if algo.value_head else 1
-    towers *= 2 if isinstance(algo, DqnConfig) and algo.noisy else 1
+    if isinstance(algo, DqnConfig) and algo.noisy:
+        towers *= 2
     parameters = towers * sum((a + 16) * (b + 16) for a, b in pairwise(widths))
     rows = kept
     if isinstance(algo, ReplayConfig):
         rows = algo.buffer_and_batch[1]
     elif isinstance(algo, OwnConfig):
         rows = algo.batch_size
-    pairs = (
-        algo.quantiles**2 if isinstance(algo, DqnConfig) and algo.distribution == "quantile" else 0
-    )
+    pairs = 0
+    if isinstance(algo, DqnConfig) and algo.distribution == "quantile":
+        pairs = algo.quantiles**2
     activations = max(rows, 64) * (towers * sum(width + 16 for width in widths) + convolved + pairs)
     # Weights, gradients, moments, a target and activations, and more copies while it is traced.
     return FLOAT * (14 * parameters + 8 * activations)

@@ -10,18 +10,17 @@ OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def available_bytes() -> int:
-    return min(psutil.virtual_memory().available, *_control_groups(), *_slurm_job(), 2**63)
+    return min([psutil.virtual_memory().available, *_control_groups(), *_slurm_job()])
 
 
 def _control_groups() -> Iterator[int]:
-    """The limits of this process's group and of those above it, under either version of cgroups."""
+    """On Linux, the limits of this process's cgroup (version 1 or 2) and of those above it."""
     for line in OWN_GROUPS.read_text().splitlines() if OWN_GROUPS.exists() else ():
         _, controllers, group = line.split(":", 2)
         if controllers and "memory" not in controllers.split(","):
             continue
-        root, name = (
-            (GROUPS / "memory", "memory.limit_in_bytes") if controllers else (GROUPS, "memory.max")
-        )
+        root = GROUPS / "memory" if controllers else GROUPS
+        name = "memory.limit_in_bytes" if controllers else "memory.max"
         for folder in (Path(group), *Path(group).parents):
             file = root / folder.relative_to("/") / name
             if os.access(file, os.R_OK) and (limit := file.read_text().strip()).isdigit():

@@ -41,9 +41,8 @@ def find(variant: Variant, world: World, seeds: list[int]) -> str:
     config = without_replay(variant.config).model_copy(update={"device": "cpu"})
     with generators.kept():
         agent = agents.build(config, world.task, seeds[0])
-    snapshots.start_from(
-        agent, SeedFolder(root, saved["key"], seeds[0]), manifest[folder.FORMAT_KEY]
-    )
+    first = SeedFolder(root, saved["key"], seeds[0])
+    snapshots.start_from(agent, first, manifest[folder.FORMAT_KEY])  # which refuses other shapes
     return str(saved["key"])
 
 

@@ -40,17 +40,14 @@ def named_weights(
         shape, strides, size = tuple(tensor.shape), tensor.stride(), tensor.numel()
         if not (is_own or is_cnn) and tensor.ndim == 2:  # [inputs, outputs], padded
             is_first = name.split(".")[-2] == "0"
-            strides, size = (
-                (1, _padded(shape[0])),
-                _padded(shape[0]) * (shape[1] if is_first else _padded(shape[1])),
-            )
+            inputs, outputs = shape[1] if is_first else _padded(shape[1]), _padded(shape[0])
+            strides, size = (1, outputs), inputs * outputs
         elif not is_own and tensor.ndim == 2 and _is_hidden(name, wanted):  # [inputs, outputs]
             strides = 1, shape[0]
         if at + size > len(flat):
             raise ValueError("it has too few parameters")
-        arrays[name] = as_strided(
-            flat[at:], shape, [flat.itemsize * stride for stride in strides]
-        ).copy()
+        byte_strides = [flat.itemsize * stride for stride in strides]
+        arrays[name] = as_strided(flat[at:], shape, byte_strides).copy()
         at += _padded(size)
     return arrays
 

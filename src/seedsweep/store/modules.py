@@ -13,6 +13,7 @@ from pathlib import Path
 from seedsweep.store import provenance
 from seedsweep.usercode import is_installed
 
+COMPILED = (".so", ".pyd")
 READS_ITS_TEXT = re.compile(rb"__doc__|getdoc|getsource|getcomments")
 
 
@@ -25,20 +26,21 @@ def source_files(modules: Iterable[str], whole_packages: bool = False) -> list[s
         for path in _files_on_the_way(name):
             if is_installed(path) and name not in named:
                 break
-            is_whole = path.name == "__init__.py" and (whole_packages or is_installed(path))
-            # A package's compiled files count even so, as no import need name them.
-            for file in (
-                set(path.parent.rglob("*") if path.name == "__init__.py" else [path]) - files
-            ):
-                if (
-                    file == path
-                    or file.suffix in (".so", ".pyd")
-                    or (is_whole and file.suffix == ".py")
-                ):
-                    files.add(file)
-                    waiting += () if is_installed(file) else imports(file) - seen
-                    seen.update(waiting)
-    return sorted(map(str, files))
+            for file in _with_package(path, whole_packages or is_installed(path)) - files:
+                files.add(file)
+                if not is_installed(file):
+                    new = imports(file) - seen
+                    seen |= new
+                    waiting += new
+    return [str(file) for file in sorted(files, key=Path.as_posix)]
+
+
+def _with_package(path: Path, is_whole: bool) -> set[Path]:
+    """A package's compiled files always count, as no import need name them."""
+    if path.name != "__init__.py":
+        return {path}
+    suffixes = (*COMPILED, ".py") if is_whole else COMPILED
+    return {path, *(file for file in path.parent.rglob("*") if file.suffix in suffixes)}
 
 
 def _files_on_the_way(name: str) -> Iterator[Path]:
@@ -51,19 +53,15 @@ def _files_on_the_way(name: str) -> Iterator[Path]:
         if spec.has_location and spec.origin:
             yield Path(spec.origin)
         folders = list(spec.submodule_search_locations or ())
-        spec = (
-            importlib.machinery.PathFinder.find_spec(rest.pop(0), folders)
-            if rest and folders
-            else None
-        )
+        if not (rest and folders):
+            return
+        spec = importlib.machinery.PathFinder.find_spec(rest.pop(0), folders)
 
 
 def module_path(path: Path) -> Path:
     """From the folder that it is imported from."""
-    roots = [
-        Path(entry).absolute() for entry in sys.path if path.is_relative_to(Path(entry).absolute())
-    ]
-    if roots:
+    searched = [Path(entry).absolute() for entry in sys.path]
+    if roots := [root for root in searched if path.is_relative_to(root)]:
         return path.relative_to(max(roots, key=lambda root: len(root.parts)))
     root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
     return path.relative_to(root)
@@ -77,9 +75,8 @@ def imports(path: Path) -> set[str]:
             names.update(alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             package = module_path(path).parts[: -node.level] if node.level else ()
-            names.update(
-                ".".join(filter(None, [*package, node.module, a.name])) for a in node.names
-            )
+            module = [*package, node.module] if node.module else package
+            names.update(".".join([*module, alias.name]) for alias in node.names)
     return names
 
 

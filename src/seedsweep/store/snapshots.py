@@ -62,9 +62,8 @@ def _load(agent: Agent, folder: SeedFolder, format: int, with_state: bool) -> No
         if format == 1:
             saved = format_1.named_weights(saved, agent.weights(), agent.setup.config)
         elif with_state and AGENT in saved:
-            _set_own_variables(
-                agent, state.load([agent, _own_variables(agent)], AGENT, saved, strict=False)[1]
-            )
+            _, variables = state.load([agent, _own_variables(agent)], AGENT, saved, strict=False)
+            _set_own_variables(agent, variables)
         for name, array in _weights(agent, format).items():
             state.fill(array, saved[name])
     except (ValueError, KeyError, zipfile.BadZipFile, state.Unsavable) as error:

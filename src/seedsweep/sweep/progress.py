@@ -51,11 +51,9 @@ class Progress:
         latest = [f"latest return, {status['latest']}" for status in reports if status["latest"]]
         text = ", ".join([time_left(self._seeds, reports, self._workers), *latest[-1:]])
         if self._bar.disable:
-            plain, self._last_line = FORMAT.replace("|{bar}|", ""), now
-            line = tqdm.format_meter(
-                done, total, now - self._started, bar_format=plain, postfix=text
-            )
-            say(line)
+            plain, elapsed = FORMAT.replace("|{bar}|", ""), now - self._started
+            say(tqdm.format_meter(done, total, elapsed, bar_format=plain, postfix=text))
+            self._last_line = now
         else:
             self._bar.n = done
             self._bar.set_postfix_str(text)

@@ -42,24 +42,23 @@ class Recorder:
         self._buffered = self._shown = 0
         self._board: Any = None
         self.trainer = trainer
-        self.result, state = self.folder.resume()
-        if state is not None:
-            try:
-                with state:
-                    self.result.restarted_episodes += snapshots.restore(self.trainer, state)
-            except Unsavable:  # training again from the start leads to the same place
-                self.folder.discard_checkpoint()
-                self.trainer.close()
-                self.trainer, (self.result, _) = (
-                    new_trainer(job, trainer.config),
-                    self.folder.resume(),
-                )
-        if (
-            job.variant.origin
-            and not self.result.evaluations
-            and not self.trainer.loop.clock["steps"]
-        ):
+        self._resume()
+        has_begun = self.result.evaluations or self.trainer.loop.clock["steps"]
+        if job.variant.origin and not has_begun:
             self._start_from_policy()
+
+    def _resume(self) -> None:
+        self.result, state = self.folder.resume()
+        if state is None:
+            return
+        try:
+            with state:
+                self.result.restarted_episodes += snapshots.restore(self.trainer, state)
+        except Unsavable:  # training again from the start leads to the same place
+            self.folder.discard_checkpoint()
+            self.trainer.close()
+            self.trainer = new_trainer(self.job, self.trainer.config)
+            self.result, _ = self.folder.resume()
 
     def _start_from_policy(self) -> None:
         root = self.job.variant.origin_folder
@@ -91,17 +90,15 @@ class Recorder:
     def checkpoint(self, path: Path | None = None) -> None:
         self._flush()
         try:
-            self.folder.save_checkpoint(
-                self.result, snapshots.checkpoint(self.trainer), path or self.folder.checkpoint
-            )
+            state = snapshots.checkpoint(self.trainer)
+            self.folder.save_checkpoint(self.result, state, path or self.folder.checkpoint)
         except Unsavable as error:
             print(f"No checkpoint of seed {self.job.seed}, as {error}.", file=sys.stderr)
 
     def finish(self) -> None:
         # Copied first, as asking a user's agent about the states may change it.
-        policy = {
-            name: array.copy() for name, array in snapshots.policy(self.trainer.agent).items()
-        }
+        arrays = snapshots.policy(self.trainer.agent)
+        policy = {name: array.copy() for name, array in arrays.items()}
         self.result.states, self.result.notes = states.learned(self.trainer), self.trainer.close()
         self._flush()
         self.folder.finish(self.result, policy)
@@ -116,7 +113,8 @@ class Recorder:
             self.folder.append_rows(format_episodes(self._episodes))
             self._episodes, self._buffered = [], 0
         result, now = self.result, time.monotonic()
-        result.seconds, self._counted_until = result.seconds + now - self._counted_until, now
+        result.seconds += now - self._counted_until
+        self._counted_until = now
         result.code, result.eager = provenance.code(), self.trainer.agent.setup.why_eager()
         if self.job.variant.runs_other_code:
             result.inputs |= inputs.watcher().hashes(besides=self.job.variant.sources)

@@ -43,9 +43,8 @@ def _default_handlers_in_child() -> None:
     """An environment's own processes must end when it tells them to."""
     for number in signal.valid_signals():
         if getattr(signal.getsignal(number), "__module__", "").startswith("seedsweep."):
-            signal.signal(
-                number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL
-            )
+            default = signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL
+            signal.signal(number, default)
 
 
 if hasattr(os, "register_at_fork"):

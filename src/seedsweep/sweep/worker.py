@@ -9,7 +9,6 @@ import signal
 import time
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -114,11 +113,13 @@ class Worker:
         elif self._first_sight and progress > self._first_sight[0] and not self._ended[key]:
             before, then = self._first_sight
             self._seconds[key] = (time.monotonic() - then) / (progress - before)
-        status: dict[str, Any] = {
+        status = {
             "done": {**self._ended, key: self._ended[key] + progress},
             "seconds": self._seconds,
+            "running": [key, recorder.job.seed],
+            "latest": self._latest,
+            "time": time.time(),
         }
-        status |= {"running": [key, recorder.job.seed], "latest": self._latest, "time": time.time()}
         self.work.report(self.name, status)
 
 
