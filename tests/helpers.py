@@ -15,7 +15,9 @@ import numpy as np
 
 import seedsweep
 from seedsweep.compose.request import load
+from seedsweep.compose.saved import load_for_evaluation
 from seedsweep.envs.fingerprint import fingerprint
+from seedsweep.experiment.evaluate import evaluate
 from seedsweep.planning import fingerprints
 from seedsweep.planning.plan import make_plan
 from seedsweep.report import plots
@@ -129,6 +131,13 @@ def sweep(overrides, figures=False, **options):
     """A whole run with its folder."""
     with in_this_process(figures):
         return seedsweep.run(*shlex.split(overrides), **options)
+
+
+def evaluated(folder, *overrides):
+    """The results of `seedsweep evaluate`, and its lines on behaviour."""
+    experiment, switches = load_for_evaluation(Path(folder), list(overrides))
+    with in_this_process():
+        return evaluate(Path(folder), experiment, "", **switches)
 
 
 def command(arguments, status=0, figures=False, **options):

@@ -4,20 +4,13 @@ import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ALGOS, LEARNERS, brisk, command, probe, snapshot, sweep, train
+from helpers import ALGOS, LEARNERS, brisk, command, evaluated, probe, snapshot, sweep, train
 from PIL import Image
 
 import seedsweep
-from seedsweep.compose.saved import load_for_evaluation
 from seedsweep.errors import UserError
-from seedsweep.experiment.evaluate import evaluate
 from seedsweep.report.analysis import comparison_table
 from seedsweep.report.results import combined
-
-
-def evaluated(folder, *overrides):
-    experiment, switches = load_for_evaluation(Path(folder), list(overrides))
-    return evaluate(Path(folder), experiment, "", **switches)
 
 
 @pytest.mark.parametrize("algo", ALGOS)

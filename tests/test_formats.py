@@ -1,7 +1,6 @@
 """Folders that releases wrote still open whole. The fixtures never change."""
 
 import json
-import os
 import shutil
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import ROOT, command, csv_bytes, probe, sweep
+from helpers import ROOT, command, csv_bytes, evaluated, probe, sweep
 from torch import nn
 
 import seedsweep
@@ -53,7 +52,7 @@ def test_policies_take_the_same_actions(name):
 @pytest.mark.parametrize("name", FOLDERS)
 def test_evaluating_again_repeats_the_last_evaluation(name):
     shutil.copytree(FIXTURES / name, "old")
-    command("evaluate old out=again", env=os.environ | {"PYTHONPATH": str(FIXTURES)})
+    evaluated("old", "out=again")
     columns = ["variant", "mean_return", "mean_length", "predicted_value"]
     if "cnn" in name:  # its episodes now start from more states of the console
         columns = ["variant", "predicted_value"]

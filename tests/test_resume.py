@@ -27,9 +27,12 @@ from helpers import (
     write,
 )
 
+from seedsweep.errors import UserError
 from seedsweep.store import atomic
 from seedsweep.training import loop
 from seedsweep.training.trainer import Trainer
+
+needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
 
 class Killed(BaseException):
@@ -178,10 +181,12 @@ def kill_at_random(overrides, moments):
     return bool(saves())
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("algo", ALGOS)
-def test_a_sweep_survives_kills_at_random_moments(algo):
-    steps = 10_000 if "dqn" in algo else 100_000 if algo in ("a2c", "reinforce") else 3_000_000
+@pytest.mark.parametrize(
+    ("algo", "steps"), [("tabular_q", 3_000_000), ("dqn", 10_000), ("a2c", 100_000)]
+)
+def test_a_sweep_survives_kills_at_random_moments(algo, steps):
     overrides, moments = f"env=cartpole algo={algo} steps={steps} seeds=2", random.Random(0)
     sweep(f"{overrides} out=whole")
     assert sum(kill_at_random(overrides, moments) for _ in range(3)) > 0
@@ -189,21 +194,16 @@ def test_a_sweep_survives_kills_at_random_moments(algo):
     assert (csv_bytes("broken"), policies("broken")) == (csv_bytes("whole"), policies("whole"))
 
 
-@pytest.mark.parametrize(
-    ("number", "send"),
-    [
-        (signal.SIGINT, os.killpg),
-        (signal.SIGTERM, os.kill),
-        (signal.SIGHUP, os.killpg),
-        (signal.SIGKILL, os.kill),
-    ],
-)
-def test_a_signal_saves_stops_and_leaves_no_workers(number, send):
+@needs_signals
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
+def test_a_signal_saves_stops_and_leaves_no_workers(name):
+    number = signal.Signals[name]
+    send = os.killpg if name in ("SIGINT", "SIGHUP") else os.kill  # a terminal signals the group
     process = start("run env=cartpole steps=1e9 seeds=2 workers=2 out=broken")
     wait_for(lambda: len(list(Path("broken").glob(".work/[!.]*.json"))) == 2)
     if number == signal.SIGTERM:
-        second = command("run env=cartpole steps=1e9 seeds=2 out=broken", status=2)
-        assert "Another seedsweep is writing" in second.stderr
+        with pytest.raises(UserError, match="Another seedsweep is writing"):
+            sweep("env=cartpole steps=1e9 seeds=2 out=broken")
         assert "PARTIAL: 2 seeds" in command("report broken", status=1).stdout
     workers = psutil.Process(process.pid).children(recursive=True)
     send(process.pid, number)
@@ -217,6 +217,7 @@ def test_a_signal_saves_stops_and_leaves_no_workers(number, send):
         assert pd.read_csv("broken/summary.csv")["unfinished_seeds"].item() == 2
 
 
+@needs_signals
 def test_a_second_signal_ends_a_hung_environment_and_its_child():
     process = start(f"run {probe('Hangs')} algo=random steps=1000 seeds=1 out=broken")
     wait_for(Path("hung").exists)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from helpers import command, planned, probe, sweep, write
+from helpers import command, evaluated, in_this_process, planned, probe, sweep, write
 
 import seedsweep
 from seedsweep.errors import UserError
@@ -35,7 +35,7 @@ def test_evaluate_and_load_policy_read_the_record_and_not_the_copy():
     first, second = config["resolved"]
     first["name"], second["name"] = second["name"], first["name"]
     write("run/config.yaml", yaml.safe_dump(config))
-    command("evaluate run out=again")
+    evaluated("run", "out=again")
     scores = seedsweep.load("again").summary.set_index("variant")["mean_return"]
     assert scores["good"] == pytest.approx(0.95) and scores["bad"] < 0.6
     policy = seedsweep.load_policy("run", variant="good")
@@ -72,7 +72,8 @@ def test_intervals_and_bands_stay_within_the_possible_range(env, scores, possibl
         for row in result["evaluations"]:
             row |= {"mean_return": score, "mean_length": length}
         path.write_text(json.dumps(result))
-    results = publish(results.path)
+    with in_this_process():
+        results = publish(results.path)
     row = results.summary.iloc[0]
     assert row["mean_length_high"] == limit in (20, 200, 500)
     assert possible[0] - 1e-9 <= row["mean_return_low"] < row["mean_return_high"] <= possible[1]
@@ -178,7 +179,7 @@ def test_the_memory_plan_honours_a_container_or_a_slurm_job(monkeypatch, group, 
 def test_evaluate_does_not_ask_for_a_replays_memory(monkeypatch):
     sweep("episodes=100 algo.buffer_size=5e7 seeds=1 out=run")
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "800")
-    assert "0.950" in command("evaluate run").stdout
+    assert evaluated("run")[0].summary["mean_return"].item() == pytest.approx(0.95, abs=5e-4)
 
 
 def test_work_grows_no_faster_than_the_number_of_evaluations():
