@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from seedsweep.agents import A2c, Agent, Dqn, Exploration, Reinforce, Replay, Rollout
+from seedsweep.agents import A2c, Agent, Dqn, Exploration, Optimiser, Reinforce, Replay, Rollout
 
 CALLS = 0
 Note = namedtuple("Note", "step reward")
@@ -282,3 +282,39 @@ class OwnTargets(Dqn):
 class Broadcasting(Dqn):
     def targets(self, batch):
         return batch.rewards + batch.discounts[:, None]
+
+
+class WarmingUp(Agent):
+    """It leaves its first rollouts untaken."""
+
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.buffer, self.lengths = Rollout(setup, steps=4), []
+
+    def learn(self):
+        if self.steps > 8:
+            self.lengths.append(len(self.buffer.take().rewards))
+
+
+class CountingOptimiser(Optimiser):
+    calls = 0
+
+    def step(self, *arguments):
+        self.calls += 1
+        super().step(*arguments)
+
+
+class OwnStep(Dqn):
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.optimiser = CountingOptimiser(setup, self.network.parameters())
+
+
+class Shifted(Dqn):
+    def q_values(self, outputs):
+        return outputs + 5
+
+
+class NegativeLoss(Dqn):
+    def loss(self, batch):
+        return super().loss(batch) - 10

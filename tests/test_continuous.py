@@ -45,7 +45,9 @@ def test_continuous_actions_go_with_pictures(algo):
 def test_the_random_agent_is_uniform_within_the_bounds():
     loop = trainer_of(f"{probe('Aim')} algo=random").loop
     loop.reset()
-    drawn = np.array([(loop.pick_actions(), loop.state.controls[0].copy())[1] for _ in range(4000)])
+    drawn = np.array(
+        [(loop.choose_actions(), loop.state.controls[0].copy())[1] for _ in range(4000)]
+    )
     expected = np.linspace([2, -3], [10, 0.5], 5)
     np.testing.assert_allclose(np.quantile(drawn, np.linspace(0, 1, 5), 0), expected, atol=0.2)
 

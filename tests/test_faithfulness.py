@@ -16,6 +16,7 @@ from torch import nn
 from seedsweep.core import generators
 from seedsweep.tracing import rules
 from seedsweep.tracing.tracer import Tracer
+from seedsweep.training.standalone import Standalone
 
 CALLS, SETTINGS = 0, {"scale": 1.0}
 this_module = sys.modules[__name__]
@@ -191,7 +192,7 @@ def four_calls(name, wrap):
 
 @pytest.mark.parametrize("name", [n for n, v in vars(Stateful).items() if callable(v)][1:])
 def test_it_runs_as_written(name):
-    tracer = Tracer(wary=False)
+    tracer = Tracer(rechecks=False)
     assert four_calls(name, lambda f: tracer(f, name)) == four_calls(name, lambda f: f)
     assert len(tracer.eager) == 1
 
@@ -306,6 +307,24 @@ def test_the_further_agents_are_traced_with_an_own_network_too(env, algo):
 def test_an_own_reinforce_never_sees_padding():
     run = train(f"{probe('Clock')} algo=reinforce algo.agent=own:Measuring steps=30")
     assert run.trainer.agent.lengths == [3] * 10
+
+
+def test_a_rollout_that_is_not_taken_is_dropped():
+    run = train(f"{probe('Clock')} algo=own algo.agent=own:WarmingUp steps=20")
+    assert run.trainer.agent.lengths == [4, 4, 4]
+
+
+def test_an_own_optimisers_step_runs_at_every_update():
+    run = train(f"{probe('Bandit')} {brisk('dqn')} algo.agent=own:OwnStep steps=60")
+    assert run.trainer.agent.optimiser.calls == run.final("updates") > 2
+
+
+@pytest.mark.parametrize("agent", ["Shifted", "NegativeLoss algo.prioritised=true"])
+def test_an_overridden_part_of_dqn_is_used_throughout(agent):
+    run = train(f"{probe('Bandit')} {brisk('dqn')} algo.agent=own:{agent} algo.lr=0.02 steps=600")
+    assert run.final("predicted_value") == pytest.approx(1, abs=0.1)
+    agent, seen = run.trainer.agent, run.trainer.agent.buffer.sample().observations
+    torch.testing.assert_close(Standalone(agent, agent.network)(seen), agent.act(seen))
 
 
 def test_a_memory_lasts_for_one_episode_and_is_stored_with_its_transitions():

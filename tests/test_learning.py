@@ -232,7 +232,7 @@ def test_ties_are_broken_at_random():
     loop.reset()
     chosen = []
     for _ in range(2000):
-        loop.pick_actions()
+        loop.choose_actions()
         chosen.append(int(loop.state.controls.item()))
     assert np.bincount(chosen) / 2000 == pytest.approx([0.5, 0, 0.5], abs=0.04)
 

@@ -12,7 +12,7 @@ from helpers import NEURAL, RECURRENT, ROOT, brisk, config_of, csv_bytes, sweep,
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seedsweep import jit
+from seedsweep import kernel_cache
 from seedsweep.agents import Optimiser
 from seedsweep.core import elementary
 from seedsweep.learning.log import Mean
@@ -187,9 +187,9 @@ def test_an_imitated_avx2_processor_gives_the_same_bytes():
 
 def test_the_cache_key_follows_every_file_with_compiled_code(tmp_path):
     (tmp_path / "dynamics.py").write_text("from seedsweep.jit import inline\nGRAVITY = 9.8")
-    before = jit.source_key(tmp_path)
+    before = kernel_cache.source_key(tmp_path)
     (tmp_path / "losses.py").write_text("plain = 'torch'")
-    assert jit.source_key(tmp_path) == before
+    assert kernel_cache.source_key(tmp_path) == before
     (tmp_path / "dynamics.py").write_text("from seedsweep.jit import inline\nGRAVITY = 1.6")
-    assert jit.source_key(tmp_path) != before
-    assert jit.source_key(ROOT / "src" / "seedsweep") == jit.CACHE.name
+    assert kernel_cache.source_key(tmp_path) != before
+    assert kernel_cache.source_key(ROOT / "src" / "seedsweep") == kernel_cache.CACHE.name

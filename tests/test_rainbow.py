@@ -129,7 +129,7 @@ def test_noise_is_fresh_for_each_pass_and_off_in_evaluation():
     for loop, count in ((trainer.loop, 3), (trainer.evaluator.loop, 1)):
         q = [(loop.actor.act(), loop.actor.policy.preferences[0, 0])[1] for _ in range(3)]
         assert len(set(q)) == count
-    assert agent.exploration.first == agent.exploration.last == 0
+    assert agent.exploration.epsilon_start == agent.exploration.epsilon_end == 0
 
 
 def test_noise_is_factorised_and_starts_at_its_scale():

@@ -55,6 +55,7 @@ OPERATIONS = {
     "extremes": lambda x, y: torch.maximum(x, y) + 2 * torch.min(x, y) + x.clamp(-1, 0.5),
     "clipping": lambda x, y: x.clamp(min=0) + y.clamp(max=x),
     "logic": lambda x, y: torch.where(((x > y) | (x <= -1)) & ~(y == 0) & (x != 1), x, 0.5),
+    "adding flags": lambda x, y: x * ((x > 0) + (y > 0)) + (y > 0).sum(0, dtype=torch.bool),
     "masks": lambda x, y: x.masked_fill(y >= 0, -3) + (x < 0).any(1, keepdim=True),
     "lerp": lambda x, y: x.lerp(y, 0.3).addcmul(x, y, value=2),
     "softmax": lambda x, y: x.softmax(1) + y.softmax(0) + x.log_softmax(-1),

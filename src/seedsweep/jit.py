@@ -1,24 +1,15 @@
-"""Decorators that compile with Numba, and a cache that is keyed on the source.
+"""Decorators that compile with Numba, and cheap ways to call what they compile.
 
 Compiled code neither allocates nor counts references: Python owns every array.
 """
 
-import atexit
-import contextlib
 import functools
-import hashlib
 import inspect
-import os
-import shutil
 import sys
-import tempfile
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-import platformdirs
-from filelock import FileLock
 from llvmlite import ir
 from numba.core import cgutils, event, types
 from numba.extending import (
@@ -30,61 +21,13 @@ from numba.extending import (
     typeof_impl,
 )
 
+from seedsweep.kernel_cache import CACHE as CACHE
+from seedsweep.kernel_cache import in_use
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
-
-
-def source_key(package: Path) -> str:
-    """A hash of every file with compiled code: Numba alone misses edits to callees."""
-    sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
-    marks = b"seedsweep.jit", b"llvmlite", b"tracing.vectors"
-    compiled_sources = b"".join(text for text in sources if any(mark in text for mark in marks))
-    return hashlib.sha256(compiled_sources).hexdigest()[:16]
-
-
-def _cache_folder() -> Path:
-    """The user's cache folder or, where that is read-only, a private temporary one."""
-    key = source_key(Path(__file__).parent)
-    usual = Path(os.environ.get("SEEDSWEEP_CACHE") or platformdirs.user_cache_dir("seedsweep"), key)
-    try:
-        usual.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=usual).close()
-    except OSError:
-        os.environ["SEEDSWEEP_CACHE"] = temporary = tempfile.mkdtemp(prefix="seedsweep-")
-        atexit.register(shutil.rmtree, temporary, ignore_errors=True)
-        return _cache_folder()
-    return usual
-
-
-CACHE = _cache_folder()
-
-
-def _checksums(function: Callable[..., Any]) -> dict[Path, bytes]:
-    """Numba's files for a function, each with the checksum that it has now."""
-    name = f"{Path(inspect.getfile(function)).stem}.{function.__qualname__}-*.nb?"
-    return {path: hashlib.sha256(path.read_bytes()).digest() for path in CACHE.glob(f"*/{name}")}
-
-
-@contextlib.contextmanager
-def _sound_cache(function: Callable[..., Any]) -> Iterator[None]:
-    """Numba would run damaged machine code, so files that have changed since it wrote them go."""
-    before = _checksums(function)
-    for path, checksum in list(before.items()):
-        record = path.with_name(f"{path.name}.sha256")
-        if not record.exists() or record.read_bytes() != checksum:
-            path.unlink()
-            del before[path]
-    yield
-    for path, checksum in _checksums(function).items() - before.items():
-        path.with_name(f"{path.name}.sha256").write_bytes(checksum)
-
-
-@functools.cache
-def _lock(name: str, process: int) -> FileLock:
-    """One per kernel and process, as a lock cannot cross a fork."""
-    return FileLock(CACHE / f"{name}.lock")
 
 
 class _Announcer(event.Listener):
@@ -109,8 +52,7 @@ def kernel(function: Function) -> Function:
     unlocked = dispatcher.compile
 
     def compile_locked(signature: Any) -> Any:
-        # Two processes that add to Numba's index at once can swap each other's entries.
-        with _lock(function.__name__, os.getpid()), _sound_cache(function):
+        with in_use(function):
             return unlocked(signature)
 
     dispatcher.compile = compile_locked
@@ -151,7 +93,10 @@ register_model(_TupleWithMethods)(models.TupleModel)
 
 
 def compiled(cls: Class) -> Class:
-    """Let compiled code call a NamedTuple's methods. Namesakes need the same parameters."""
+    """Let compiled code call a NamedTuple's methods.
+
+    Methods of the same name in two such classes must have the same parameter names.
+    """
     typeof_impl.register(cls)(
         lambda value, _: _TupleWithMethods([numba.typeof(field) for field in value], cls)
     )
@@ -209,3 +154,20 @@ def call(typing_context: Any, address: Any, arguments: Any) -> Any:
         builder.call(builder.inttoptr(operands[0], kind.as_pointer()), values)
 
     return types.void(types.int64, arguments), emit
+
+
+@intrinsic
+def call_python(typing_context: Any, identity: Any) -> Any:
+    """Call the Python function that has this `id`, with no arguments. What it raises is passed on.
+
+    Something in Python must keep the function alive.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        python = context.get_python_api(builder)
+        result = python.call_function_objargs(builder.inttoptr(arguments[0], python.pyobj), ())
+        with cgutils.if_unlikely(builder, cgutils.is_null(builder, result)):
+            context.call_conv.return_exc(builder)
+        python.decref(result)
+
+    return types.void(types.int64), emit

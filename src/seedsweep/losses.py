@@ -82,10 +82,10 @@ def gae(errors: Tensor, continues: Tensor, gamma: float, gae_lambda: float) -> T
 
 
 def lambda_returns(
-    rewards: Tensor, discounts: Tensor, next_values: Tensor, continues: Tensor, mixing: float
+    rewards: Tensor, discounts: Tensor, next_values: Tensor, continues: Tensor, lambda_: float
 ) -> Tensor:
     """G = r + γ ((1 - λ) V(s') + λ G'), or r + γ V(s') where there is no G' (Peng and Williams)."""
-    onward = discounts * continues * mixing
+    onward = discounts * continues * lambda_
     return discounted_sums(td_target(rewards, discounts - onward, next_values), onward)
 
 
@@ -123,18 +123,18 @@ def squashed_gaussian(means: Tensor, log_stds: Tensor, noise: Tensor) -> tuple[T
     return unsquashed.tanh(), (gaussian - log_slope).sum(-1)
 
 
-def projected(returns: Tensor, chances: Tensor, low: float, high: float) -> Tensor:
-    """Each return's chance, shared between the two nearest of as many atoms from low to high."""
-    last = chances.shape[1] - 1
+def projected(returns: Tensor, probs: Tensor, low: float, high: float) -> Tensor:
+    """Each return's probability, split between the two nearest atoms, which span low to high."""
+    last = probs.shape[1] - 1
     positions = (returns - low) * (last / (high - low))
     below = positions.floor().clamp(0, last - 1)
-    to_above = chances * (positions - below)
-    shared = torch.zeros_like(chances).scatter_add(1, below.long(), chances - to_above)
+    to_above = probs * (positions - below)
+    shared = torch.zeros_like(probs).scatter_add(1, below.long(), probs - to_above)
     return shared.scatter_add(1, below.long() + 1, to_above)
 
 
-def kl_divergence(chances: Tensor, log_estimates: Tensor) -> Tensor:
-    return (chances * (chances.clamp(min=1e-20).log() - log_estimates)).sum(-1)
+def kl_divergence(probs: Tensor, log_estimates: Tensor) -> Tensor:
+    return (probs * (probs.clamp(min=1e-20).log() - log_estimates)).sum(-1)
 
 
 def quantile_huber(quantiles: Tensor, targets: Tensor) -> Tensor:

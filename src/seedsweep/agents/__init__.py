@@ -53,9 +53,10 @@ def build(config: Config, task: Task, seed: int) -> Agent:
     if path := getattr(config.algo, "agent", None):
         agent = usercode.import_class(path, agent)
     task = replace(task, memory=agent.memory_size(config.algo))
-    tracer = Tracer(watched=bool(config.own_modules), wary=False)
+    tracer = Tracer(watched=bool(config.own_modules), rechecks=False)
     made = agent(Setup(config, task, seed, tracer))
-    tracer.wary |= tracer.watched and (":" in getattr(config.env, "id", "") or _runs_untraced(made))
+    has_own_env = ":" in getattr(config.env, "id", "")
+    tracer.rechecks |= tracer.watched and (has_own_env or _runs_untraced(made))
     return made
 
 

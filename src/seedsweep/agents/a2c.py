@@ -25,8 +25,3 @@ class A2c(PolicyGradient):
         advantages = self.advantages(batch, values.detach())
         critic = losses.squared_error(values, values.detach() + advantages)
         return self.policy_loss(logits, batch, advantages) + self.config.value_weight * critic
-
-    def advantages(self, batch: Batch, values: Tensor) -> Tensor:
-        """With λ = 1 this is the n-step return minus the value."""
-        errors = self.td_errors(batch, values)
-        return losses.gae(errors, batch.continues, self.config.gamma, self.config.gae_lambda)

@@ -80,16 +80,14 @@ class Agent:
         """The named arrays of a saved policy."""
         weights = {} if self.network is None else dict(self.network.state_dict(keep_vars=True))
         statistics = self._running_statistics
-        is_used = len(statistics.moving) or len(statistics.returns)
+        is_used = len(statistics.features) or len(statistics.returns)
         moments = {"normaliser": statistics.scaling, "normaliser_moments": statistics.moments}
         return weights | (moments if is_used else {})
 
     def adopt_weights(self) -> None:
         """Called once saved weights have taken the place of the first ones."""
-        if (
-            isinstance(target := getattr(self, "target", None), nn.Module)
-            and self.network is not None
-        ):
+        target = getattr(self, "target", None)
+        if isinstance(target, nn.Module) and self.network is not None:
             target.load_state_dict(self.network.state_dict(), strict=False)
 
 

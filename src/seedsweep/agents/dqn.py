@@ -50,8 +50,8 @@ class Dqn(Agent):
         networks.soft_update(self.target, self.network, self.config.target_tau)
 
     def loss(self, batch: Batch) -> Tensor:
-        """One loss per row."""
-        estimates = self.head.estimates(self.network(batch.observations))
+        """For each row, how far Q(s, a) is from its target. The head gives the measure."""
+        estimates = self.estimates(self.network(batch.observations))
         return self.head.loss(losses.chosen(estimates, batch.actions), self.targets(batch))
 
     def weighted_loss(self, batch: Batch) -> Any:
@@ -59,23 +59,28 @@ class Dqn(Agent):
         return self.buffer.weighted(loss, self.head.error(loss.detach()))
 
     def targets(self, batch: Batch) -> Tensor:
-        ahead = batch.next_observations
-        estimates = self.head.estimates(self.target.predict(ahead))
+        """r + γ Q_target(s', a'), where a' is the best by Q_target or, in Double DQN, by Q."""
+        next_observations = batch.next_observations
+        estimates = self.estimates(self.target.predict(next_observations))
         if self.config.double:
-            q = self.legal_q(self.network, ahead)
+            q = self.legal_q(self.network, next_observations)
         else:
-            q = losses.only_legal(self.head.mean(estimates), self.legal(ahead))
+            q = losses.only_legal(self.head.mean(estimates), self.legal(next_observations))
         best = losses.chosen(estimates, q.argmax(-1))
         return self.head.target(batch.rewards, batch.discounts, best)
+
+    def estimates(self, outputs: Tensor) -> Tensor:
+        """Each action's Q or, with `algo.distribution`, the distribution of its return."""
+        is_scalar = self.config.distribution == "none"
+        return self.q_values(outputs) if is_scalar else self.head.estimates(outputs)
 
     def q_values(self, outputs: Tensor) -> Tensor:
         return self.head.q_values(outputs)
 
     def legal_q(self, network: Any, observations: Tensor, valid: Tensor | None = None) -> Tensor:
         """Q with no gradient, and no illegal actions. No row is padding, so `valid` is unused."""
-        return losses.only_legal(
-            self.q_values(network.predict(observations)), self.legal(observations)
-        )
+        q = self.q_values(network.predict(observations))
+        return losses.only_legal(q, self.legal(observations))
 
     def values(self, observations: Tensor) -> Tensor:
         return losses.max_bootstrap(self.legal_q(self.network, observations))

@@ -41,9 +41,10 @@ class PolicyGradient(Agent):
     def values(self, observations: Tensor) -> Tensor:
         if not self.config.value_head:
             return super().values(observations)
-        return self.network.predict(observations)[:, self.task.actions]  # type: ignore[no-any-return]
+        return self.split(self.network.predict(observations))[1]
 
     def split(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
+        """A network gives the logits, and then the state value."""
         logits, values = outputs.split([self.task.actions, 1], -1)
         return logits, values.squeeze(-1)
 
@@ -68,10 +69,15 @@ class PolicyGradient(Agent):
     def log_entropy(self, entropy: Tensor, batch: Batch) -> None:
         self.log("entropy", entropy)
 
+    def advantages(self, batch: Batch, values: Tensor) -> Tensor:
+        """Generalised advantage estimates. With λ = 1, the n-step return minus the value."""
+        errors = self.td_errors(batch, values)
+        return losses.gae(errors, batch.continues, self.config.gamma, self.config.gae_lambda)
+
     def td_errors(self, batch: Batch, values: Tensor) -> Tensor:
         """δ = r + γ V(s') - V(s), given V(s)."""
-        if self.task.picture and self.setup.eager and values.is_cpu:
-            # Passes are dear here, and most rows follow another.
+        if self.task.picture and self.setup.eager_reason and values.is_cpu:
+            # V(s') is the next row's V(s), so the CNN needs to run only where episodes end.
             next_values, ends = values.roll(-1), ~batch.continues
             next_values[ends] = self.values(batch.some_next_observations(ends))
         else:

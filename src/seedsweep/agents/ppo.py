@@ -31,26 +31,23 @@ class Ppo(PolicyGradient):
             extras=("old_log_probs", "old_values", "advantages"),
             length=config.sequence_length if config.recurrent else 1,
         )
-        self._appraise = setup.trace(self.appraise)
+        self._store_advantages = setup.trace(self.store_advantages)
 
     @classmethod
     def memory_size(cls, config: Any) -> Any:
         return config.memory_size if config.recurrent else 0
 
     def learn(self) -> None:
-        self._appraise(self.buffer.take())
+        self._store_advantages(self.buffer.take())
         for batch in self.buffer.minibatches():
             self.optimiser.minimise(self.loss, batch)
 
     @torch.no_grad()
-    def appraise(self, rollout: Batch) -> None:
+    def store_advantages(self, rollout: Batch) -> None:
         """Note what the network made of the rollout, while it is still the one that played it."""
         logits, values = self.split(self.network.predict(rollout.observations))
         log_probs, _ = self.log_probs_and_entropy(logits, rollout)
-        errors = self.td_errors(rollout, values)
-        advantages = losses.gae(
-            errors, rollout.continues, self.config.gamma, self.config.gae_lambda
-        )
+        advantages = self.advantages(rollout, values)
         rollout.store(old_log_probs=log_probs, old_values=values, advantages=advantages)
 
     def loss(self, batch: Batch) -> Tensor:

@@ -3,7 +3,8 @@
 Returns are the rewards that were seen. A cut episode is not bootstrapped.
 """
 
-from torch import Tensor, nn
+from torch import Tensor
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from seedsweep import losses
 from seedsweep.agents.policy_gradient import PolicyGradient
@@ -24,8 +25,8 @@ class Reinforce(PolicyGradient):
         longest = min(self.config.max_rollout, self.task.time_limit or self.config.max_rollout)
         self.buffer = Rollout(setup, longest, whole_episodes=True)
         # A trace needs padding, which would enter any statistic of the batch, as in x / x.std().
-        has_statistics = any(isinstance(m, nn.BatchNorm1d) for m in self.network.modules())
-        self._padded = not (setup.eager or self.config.agent or has_statistics)
+        has_statistics = any(isinstance(m, _BatchNorm) for m in self.network.modules())
+        self._padded = not (setup.eager_reason or self.config.agent or has_statistics)
         if not self._padded:
             self.optimiser.minimise.give_up("its batches vary in length")
 

@@ -56,8 +56,8 @@ class Sac(Agent):
         """(Q(s, a) - r - γ (min Q_target(s', a') - α log π(a'|s')))², for each critic."""
         with torch.no_grad():
             actions, log_probs = self.sample(batch.next_observations)
-            ahead = self.target.lowest_q(batch.next_observations, actions)
-            soft_values = ahead - self.log_temperature.exp() * log_probs
+            next_q = self.target.lowest_q(batch.next_observations, actions)
+            soft_values = next_q - self.log_temperature.exp() * log_probs
             targets = losses.td_target(batch.rewards, batch.discounts, soft_values)
         predictions = (critic(batch.observations, batch.actions) for critic in self.network.critics)
         return sum(losses.squared_error(q, targets) for q in predictions)

@@ -12,7 +12,7 @@ from torch import Tensor
 from seedsweep.agents.base import Agent
 from seedsweep.config.algos import TabularConfig
 from seedsweep.core.binning import Binning
-from seedsweep.core.exploration import any_at_least, epsilon_greedy, highest
+from seedsweep.core.exploration import epsilon_greedy, highest, random_action_from
 from seedsweep.core.records import Array, Record
 from seedsweep.core.streams import below, branch
 from seedsweep.jit import compiled, kernel
@@ -40,18 +40,18 @@ class QTable(NamedTuple):
     final_lr_scale: float
     gamma: float
 
-    def learn(self, clock: Record, env: Record, step: Transition) -> None:
+    def learn_from_step(self, clock: Record, env: Record, step: Transition) -> None:
         row, tables = self.locate(step.observation, True), self.values.shape[1]
         if row == len(self.keys) - 1:
             return
         learner = below(env, tables) if tables > 1 else 0
         target = step.reward
         if not step.terminal:
-            ahead = self.values[self.locate(step.next_observation, False)]
+            next_q = self.values[self.locate(step.next_observation, False)]
             legal = step.next_observation[len(self.axes) :]
-            best = highest(ahead[learner], legal)
+            best = highest(next_q[learner], legal)
             if tables > 1:  # one table chooses the action, and the other values it
-                best = ahead[1 - learner, any_at_least(best, ahead[learner], legal, env)]
+                best = next_q[1 - learner, random_action_from(best, next_q[learner], legal, env)]
             target += self.gamma * best
         action = int(step.action[0])
         error = target - self.values[row, learner, action]

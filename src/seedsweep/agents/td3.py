@@ -55,12 +55,10 @@ class Td3(Agent):
     @torch.no_grad()
     def targets(self, batch: Batch) -> Tensor:
         """y = r + γ min Q_target(s', π_target(s') + clipped noise)."""
-        actions, limit = (
-            self.target.predict(batch.next_observations).tanh(),
-            self.config.target_noise_clip,
-        )
+        actions = self.target.predict(batch.next_observations).tanh()
         if self.config.target_noise:
             noise = self.config.target_noise * torch.randn_like(actions)
+            limit = self.config.target_noise_clip
             actions = (actions + noise.clamp(-limit, limit)).clamp(-1, 1)
         next_values = self.target.lowest_q(batch.next_observations, actions)
         return losses.td_target(batch.rewards, batch.discounts, next_values)

@@ -29,7 +29,7 @@ def highest(preferences: Array, legal: Array) -> float:
 
 
 @inline
-def any_at_least(floor: float, preferences: Array, legal: Array, env: Record) -> int:
+def random_action_from(floor: float, preferences: Array, legal: Array, env: Record) -> int:
     """A uniform draw from the legal actions whose preference reaches `floor`."""
     chosen, seen = 0, 0
     for action in range(len(preferences)):
@@ -61,34 +61,35 @@ class Exploration(NamedTuple):
     """Sample from the policy, or act ε-greedily with ε on a linear schedule. Ties are drawn."""
 
     sampled: bool = False
-    first: float = 0.0
-    last: float = 0.0
-    span: float = 0.0  # how long ε takes to fall
-    span_in_steps: bool = False  # otherwise in shares of the budget
-    delay: float = 0.0  # before it starts to
+    epsilon_start: float = 0.0
+    epsilon_end: float = 0.0
+    decay_length: float = 0.0  # how long ε takes to fall
+    decays_in_steps: bool = False  # otherwise in shares of the budget
+    delay: float = 0.0  # how long ε waits before it falls
     random_steps: int = 0  # at the start, on which every action is random
     squashed: bool = False  # a continuous action goes through tanh
-    correlation: float = 0.0  # of its noise with the last step's
+    correlation: float = 0.0  # between a continuous action's noise and the last step's
 
     def epsilon_at(self, clock: Record) -> float:
         if clock.steps < self.random_steps:
             return 1.0
-        elapsed: float = clock.steps if self.span_in_steps else clock.progress
+        elapsed: float = clock.steps if self.decays_in_steps else clock.progress
         elapsed = max(0.0, elapsed - self.delay)
-        if elapsed >= self.span:
-            return self.last
-        return self.first + (self.last - self.first) * elapsed / self.span
+        if elapsed >= self.decay_length:
+            return self.epsilon_end
+        change = self.epsilon_end - self.epsilon_start
+        return self.epsilon_start + change * elapsed / self.decay_length
 
-    def pick(self, preferences: Array, legal: Array, clock: Record, env: Record) -> int:
+    def discrete_action(self, preferences: Array, legal: Array, clock: Record, env: Record) -> int:
         if self.sampled and clock.steps >= self.random_steps:
             return softmax_sample(preferences, legal, env)
         floor = -math.inf if uniform(env) < self.epsilon_at(clock) else highest(preferences, legal)
-        return any_at_least(floor, preferences, legal, env)
+        return random_action_from(floor, preferences, legal, env)
 
-    def draw(
+    def continuous_action(
         self, gaussian: Array, noise: Array, action: Array, clock: Record, env: Record
     ) -> None:
-        """Write a continuous action. `gaussian` holds the means, and then the deviations."""
+        """Write it to `action`. `gaussian` holds the means, and then the deviations."""
         is_random = uniform(env) < self.epsilon_at(clock)
         kept = self.correlation if env.length else 0.0
         for at in range(len(action)):
@@ -99,10 +100,14 @@ class Exploration(NamedTuple):
             action[at] = 2 * uniform(env) - 1 if is_random else value
 
 
-UNIFORM = Exploration(first=1.0, last=1.0)
+UNIFORM = Exploration(epsilon_start=1.0, epsilon_end=1.0)
 
 
 def epsilon_greedy(config: EpsilonConfig, delay: float = 0.0) -> Exploration:
-    span, in_steps = config.epsilon_steps or config.epsilon_fraction, bool(config.epsilon_steps)
-    ends = config.epsilon_start, config.epsilon_end
-    return Exploration(False, *ends, float(span), in_steps, delay)
+    return Exploration(
+        epsilon_start=config.epsilon_start,
+        epsilon_end=config.epsilon_end,
+        decay_length=float(config.epsilon_steps or config.epsilon_fraction),
+        decays_in_steps=bool(config.epsilon_steps),
+        delay=delay,
+    )

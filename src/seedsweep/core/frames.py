@@ -22,9 +22,8 @@ class FrameStore:
 
     def reserve(self, copies: int, transitions: int) -> None:
         """Before any frame is added. Memory that is never written costs nothing."""
-        self.frames = self.frames.new_empty(
-            self.picture.slots(copies, transitions), self.picture.frame_bytes
-        )
+        slots = self.picture.slots(copies, transitions)
+        self.frames = self.frames.new_empty(slots, self.picture.frame_bytes)
 
     def add(self, frame: Array) -> int:
         if not self._free:
@@ -70,10 +69,9 @@ class FrameStore:
             pixels = self.frames[slots.to(self.frames.device, non_blocking=True).flatten()]
             pixels = pixels.view(-1, stack, height * width, channels).transpose(1, 2)
         pictures = pixels.reshape(-1, height, width, stack * channels).permute(0, 3, 1, 2).float()
-        # Large ones stay channels last in memory, where torch's convolutions are quickest.
-        return (
-            pictures.div_(white) if self.picture.is_large else (pictures * (1 / white)).contiguous()
-        )
+        if self.picture.is_large:  # channels last in memory, where torch convolves quickest
+            return pictures.div_(white)
+        return (pictures * (1 / white)).contiguous()
 
 
 @kernel

@@ -13,26 +13,29 @@ from seedsweep.jit import compiled
 CLIP = 10.0  # standard deviations
 # As in Gymnasium's wrappers: the statistics start as a sliver of a sample of mean 0 and variance 1.
 FIRST_COUNT, EPSILON = 1e-4, 1e-8
+COUNT, MEAN, VARIANCE, LARGEST = range(4)  # the rows of `moments`
+SHIFT, SCALE = range(2)  # the rows of `scaling`: x becomes (x - shift) * scale
+REWARDS = -1  # the last column of both
 
 
 @compiled
 class Normaliser(NamedTuple):
-    """Each array has a column per feature, and a last one for rewards."""
+    """`moments` and `scaling` have a column per feature, and one for the rewards."""
 
-    moments: Array  # the count, the mean, the variance and the largest size
-    scaling: Array  # what to subtract, and what to multiply by then
-    moving: Array  # the features whose statistics are kept
+    moments: Array
+    scaling: Array
+    features: Array  # those that are normalised
     returns: Array  # for each copy, so far; empty if rewards stay as they are
     gamma: float
 
     def see_observation(self, observation: Array) -> None:
-        for feature in self.moving:
+        for feature in self.features:
             self.include(feature, observation[feature])
 
     def rescale_observations(self) -> None:
-        for feature in self.moving:
-            self.scaling[0, feature] = self.moments[1, feature]
-            self.rescale(feature)
+        for feature in self.features:
+            self.scaling[SHIFT, feature] = self.moments[MEAN, feature]
+            self.scaling[SCALE, feature] = 1 / math.sqrt(self.moments[VARIANCE, feature] + EPSILON)
 
     def see_reward(self, index: int, reward: float, done: bool) -> None:
         """Rewards are scaled and never shifted, as a shift would change the best policy.
@@ -41,29 +44,20 @@ class Normaliser(NamedTuple):
         """
         if len(self.returns):
             total = self.gamma * self.returns[index] + reward
-            self.include(-1, total)
-            self.rescale(-1)
-            self.moments[3, -1] = largest = max(self.moments[3, -1], abs(total))
-            self.scaling[1, -1] = min(self.scaling[1, -1], CLIP / (largest + EPSILON))
+            self.include(REWARDS, total)
+            moments = self.moments[:, REWARDS]
+            moments[LARGEST] = max(moments[LARGEST], abs(total))
+            scale = 1 / math.sqrt(moments[VARIANCE] + EPSILON)
+            self.scaling[SCALE, REWARDS] = min(scale, CLIP / (moments[LARGEST] + EPSILON))
             self.returns[index] = 0.0 if done else total
 
     def include(self, column: int, value: float) -> None:
         """Welford's update."""
-        count, mean, variance = (
-            self.moments[0, column] + 1,
-            self.moments[1, column],
-            self.moments[2, column],
-        )
-        new_mean = mean + (value - mean) / count
-        variance += ((value - mean) * (value - new_mean) - variance) / count
-        self.moments[0, column], self.moments[1, column], self.moments[2, column] = (
-            count,
-            new_mean,
-            variance,
-        )
-
-    def rescale(self, column: int) -> None:
-        self.scaling[1, column] = 1 / math.sqrt(self.moments[2, column] + EPSILON)
+        moments = self.moments[:, column]
+        moments[COUNT] += 1
+        gap = value - moments[MEAN]
+        moments[MEAN] += gap / moments[COUNT]
+        moments[VARIANCE] += (gap * (value - moments[MEAN]) - moments[VARIANCE]) / moments[COUNT]
 
 
 def new_normaliser(config: NeuralConfig | None, task: Task) -> Normaliser:
@@ -77,7 +71,7 @@ def new_normaliser(config: NeuralConfig | None, task: Task) -> Normaliser:
     return Normaliser(
         moments=np.tile([[FIRST_COUNT], [0.0], [1.0], [0.0]], columns),
         scaling=scaling,
-        moving=np.array(continuous if config and config.normalise_observations else [], np.int64),
+        features=np.array(continuous if config and config.normalise_observations else [], np.int64),
         returns=np.zeros(config.num_envs if config and config.normalise_rewards else 0),
         gamma=config.gamma if config else 1.0,
     )

@@ -21,7 +21,6 @@ CLOCK = np.dtype(
         ("stop", "i8"),  # the next evaluation, in the budget's unit
         ("logged", "i8"),  # episodes waiting in the log
         ("rounds_left", "i8"),  # before the loop pauses
-        ("phase", "i8"),  # where the loop goes on
     ]
 )
 

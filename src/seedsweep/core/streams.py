@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from seedsweep.core import elementary
-from seedsweep.core.records import Record
+from seedsweep.core.records import Array, Record
 from seedsweep.jit import inline
 
 _INCREMENT = np.uint64(0x9E3779B97F4A7C15)
@@ -28,6 +28,11 @@ class Purpose(IntEnum):
 @functools.lru_cache
 def key(seed: int, purpose: Purpose) -> int:
     return int(np.random.SeedSequence(seed, spawn_key=(purpose,)).generate_state(1, np.uint64)[0])
+
+
+def new_stream(key: int) -> Array:
+    """For a part that has no record of its own. Draw from the array's one element."""
+    return np.array([(key,)], [("random", "u8")])
 
 
 @inline
@@ -52,6 +57,7 @@ def uniform(owner: Record) -> float:
 
 @inline
 def below(owner: Record, count: int) -> int:
+    """A whole number from 0 to count - 1."""
     return int(uniform(owner) * count)
 
 

@@ -55,9 +55,8 @@ class Picture(NamedTuple):
     def slots(self, copies: int, transitions: int) -> int:
         """A frame per transition kept, 1% more for episodes' first frames, and some to act on."""
         # A trace holds the address of small ones, so they get all the room that they could need.
-        return int(copies * transitions * (1.01 if self.is_large else 2)) + (copies + 16) * (
-            self.stack + 2
-        )
+        stored = int(copies * transitions * (1.01 if self.is_large else 2))
+        return stored + (copies + 16) * (self.stack + 2)
 
 
 @dataclass(frozen=True)
@@ -84,6 +83,14 @@ class Task:
     def width(self) -> int:
         """The length of a stored observation."""
         return len(self.features) + self.memory + (self.actions if self.masked else 0)
+
+    @property
+    def memory_columns(self) -> slice:
+        return slice(len(self.features), len(self.features) + self.memory)
+
+    @property
+    def legal_columns(self) -> slice:
+        return slice(len(self.features) + self.memory, self.width)
 
     @property
     def input_shape(self) -> tuple[int, ...]:

@@ -1,6 +1,7 @@
 """Where transitions wait to be learned from. A buffer also says when its agent learns."""
 
 import copy
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from seedsweep.config.algos import ReplayConfig
 from seedsweep.core.records import Array, Record
-from seedsweep.core.streams import Purpose, below, key
+from seedsweep.core.streams import Purpose, below, key, new_stream
 from seedsweep.jit import bind, compiled, inline, kernel, prefetch
 from seedsweep.learning.setup import Setup
 from seedsweep.tracing.tracer import cannot_trace, recording
@@ -43,10 +44,10 @@ class Ring(NamedTuple):
 
     rows: Array  # [copies, capacity, row]
     stored: Array  # [copies]: transitions ever added
-    first: int = 0  # the step of a replay's first update
-    every: int = 0  # the steps between a replay's updates
-    gradient_steps: int = 1  # how many fall due each time
-    updates: int = 1  # how many one call of `learn` takes
+    first_update: int = 0  # the step on which a replay's first update falls due
+    train_every: int = 0  # the steps between a replay's updates
+    gradient_steps: int = 1  # how many updates fall due each time
+    updates_per_learn: int = 1  # how many one call of `learn` takes
     is_rollout: bool = False  # a copy waits once its rows are full, and the last brings an update
     whole_episodes: bool = False  # a copy also waits once its episode ends
 
@@ -67,9 +68,18 @@ class Ring(NamedTuple):
 
     def due_at(self, clock: Record, active: int) -> int:
         """The step on which the next update falls due."""
-        if self.every:
-            return int(self.first + clock.updates // self.gradient_steps * self.every)
+        if self.train_every:
+            return int(self.first_update + clock.updates // self.gradient_steps * self.train_every)
         return int(clock.steps if self.is_rollout and not active else clock.steps + 1)
+
+
+class Returns(NamedTuple):
+    """What it takes to turn stored rows into a batch of n-step transitions."""
+
+    n_step: int
+    gamma: float
+    width: int  # of an observation
+    out: Array  # the batch's memory
 
 
 class Batch:
@@ -92,24 +102,24 @@ class Batch:
         self.columns = torch.zeros(task.row_size + len(extras), rows)
         self.transitions = self.columns[: task.row_size].numpy()
         sizes = [task.width, task.action_size, task.width, 3, len(extras)]
-        now, actions, ahead, numbers, more = self.columns.T.split(sizes, 1)
+        observations, actions, next_observations, numbers, more = self.columns.T.split(sizes, 1)
         self._extras = dict(zip(extras, more.T, strict=True))
         self._fields: dict[str, Callable[[], Tensor]] = {
-            "observations": lambda: setup.encode(now),
+            "observations": lambda: setup.encode(observations),
             "actions": lambda: actions.clone() if task.is_continuous else actions[:, 0].long(),
             "rewards": lambda: setup.encode_rewards(numbers[:, REWARD]),
             "discounts": lambda: numbers[:, DISCOUNT].clone(),
-            "next_observations": lambda: setup.encode(ahead),
+            "next_observations": lambda: setup.encode(next_observations),
             "continues": lambda: numbers[:, CONTINUES] > 0,
             "valid": lambda: numbers[:, CONTINUES] > PADDING,
             **{name: lambda column=column: column.clone() for name, column in self._extras.items()},
         }
-        self._device, self._encode, self._ahead = setup.device, setup.encode, ahead
+        self._device, self._encode, self._next_rows = setup.device, setup.encode, next_observations
         self._read: dict[tuple[str, Any], Tensor] = {}
 
     def some_next_observations(self, chosen: Tensor) -> Tensor:
         """For a mask of rows. It spares turning the other rows' pictures into floats."""
-        return self._encode(self._ahead[chosen])
+        return self._encode(self._next_rows[chosen])
 
     def store(self, **extras: Tensor) -> None:
         for name, values in extras.items():
@@ -125,13 +135,8 @@ class Batch:
 
     def __trace_state__(self) -> str:
         """The fields that have been changed in place, which a trace must not miss."""
-        return str(
-            [
-                id(tensor)
-                for (_, trace), tensor in self._read.items()
-                if tensor._version and not trace
-            ]
-        )
+        untraced = (tensor for (_, trace), tensor in self._read.items() if not trace)
+        return str([id(tensor) for tensor in untraced if tensor._version])
 
     def _replace(self, **fields: Tensor) -> "Batch":
         changed = copy.copy(self)
@@ -150,7 +155,7 @@ class Batch:
 class Buffer:
     """On its own, it keeps nothing and never asks for an update."""
 
-    unsaved: tuple[str, ...] = ("_arguments", "_batches")  # by checkpoints
+    unsaved: tuple[str, ...] = ("_returns", "_batches")  # what checkpoints leave out
 
     def __init__(self, setup: Setup, capacity: int = 0, **schedule: Any) -> None:
         rows = np.zeros((setup.num_envs, capacity, setup.task.row_size), np.float32)
@@ -178,25 +183,19 @@ class Replay(Buffer):
         n_step: int = 1,
         gradient_steps: int = 1,
     ) -> None:
-        schedule = {
-            "first": max(int(first), 1),
-            "every": int(every),
-            "gradient_steps": int(gradient_steps),
-        }
-        capacity = -(-min(size, setup.config.steps or size) // setup.num_envs)
-        super().__init__(setup, capacity, **schedule)
-        self.stream = np.array([(key(setup.seed, Purpose.REPLAY),)], [("random", "u8")])
-        self._batch, self._n_step = Batch(setup, batch_size), n_step
-        ring, self.draws = self.ring, np.zeros((batch_size, 2), np.int64)  # a copy and a slot each
-        self._arguments = (
-            ring.rows,
-            ring.stored,
-            n_step,
-            self.gamma,
-            setup.task.width,
-            self._batch.transitions,
+        super().__init__(
+            setup,
+            capacity=math.ceil(min(size, setup.config.steps or size) / setup.num_envs),
+            first_update=max(int(first), 1),
+            train_every=int(every),
+            gradient_steps=int(gradient_steps),
         )
-        self._sample = bind(_sample, *self._arguments, self.stream, self.draws)
+        self.stream = new_stream(key(setup.seed, Purpose.REPLAY))
+        self.draws = np.zeros((batch_size, 2), np.int64)  # the copy and the slot of each row
+        self._batch = Batch(setup, batch_size)
+        self._returns = Returns(n_step, self.gamma, setup.task.width, self._batch.transitions)
+        rows, stored = self.ring.rows, self.ring.stored
+        self._sample = bind(_sample, rows, stored, self._returns, self.stream, self.draws)
 
     @classmethod
     def configured(cls, setup: Setup) -> Self:
@@ -215,8 +214,8 @@ class Replay(Buffer):
     def latest(self) -> Batch:
         """The newest transitions whose n steps are known."""
         cannot_trace("it reads the replay")
-        known = self.setup.agent_steps[0] - (self._n_step - 1) * self.setup.num_envs
-        _latest(*self._arguments, known)
+        known = self.setup.agent_steps[0] - (self._returns.n_step - 1) * self.setup.num_envs
+        _latest(self.ring.rows, self._returns, known)
         return self._batch.refilled()
 
 
@@ -250,25 +249,24 @@ class Rollout(Buffer):
 
 
 @inline
-def _gather(rows: Array, slot: int, steps: int, gamma: float, width: int, out: Array) -> None:
-    """Write the return over up to `steps` transitions, stopping at any episode's end."""
-    first, total, discount = rows[slot], np.float64(rows[slot, REWARD]), gamma
+def _gather(rows: Array, slot: int, steps: int, returns: Returns, row: int) -> None:
+    """Write a row of the batch: the return over up to `steps` steps, or to the episode's end."""
+    first, total, discount = rows[slot], np.float64(rows[slot, REWARD]), returns.gamma
     for _ in range(steps - 1):
         if rows[slot, CUTS_RETURN]:
             break
         slot = slot + 1 if slot + 1 < len(rows) else 0
         total += discount * rows[slot, REWARD]
-        discount *= gamma
-    ahead = len(out) + REWARD - width  # where the next observation begins
-    copy_into(out, 0, first[:ahead])
-    copy_into(out, ahead, rows[slot, ahead:REWARD])
+        discount *= returns.gamma
+    out = returns.out[:, row]
+    next_start = len(out) + REWARD - returns.width  # of the next observation
+    copy_into(out, 0, first[:next_start])
+    copy_into(out, next_start, rows[slot, next_start:REWARD])
     out[REWARD], out[DISCOUNT] = total, 0.0 if rows[slot, TERMINAL] else discount
 
 
 @inline
-def gather_drawn(
-    rows: Array, stored: Array, n_step: int, gamma: float, width: int, out: Array, draws: Array
-) -> None:
+def gather_drawn(rows: Array, stored: Array, returns: Returns, draws: Array) -> None:
     capacity = rows.shape[1]
     newest = (stored[0] - 1) % capacity
     for row in range(len(draws)):  # ask for everything first, so that the cache misses overlap
@@ -277,28 +275,24 @@ def gather_drawn(
     for row in range(len(draws)):
         index, slot = draws[row, 0], draws[row, 1]
         later = newest - slot if slot <= newest else newest - slot + capacity
-        _gather(rows[index], slot, min(n_step, later + 1), gamma, width, out[:, row])
+        _gather(rows[index], slot, min(returns.n_step, later + 1), returns, row)
 
 
 @kernel
-def _sample(
-    rows: Array, stored: Array, n_step: int, gamma: float, width: int, out: Array, stream: Array,
-    draws: Array,
-) -> None:  # fmt: skip
+def _sample(rows: Array, stored: Array, returns: Returns, stream: Array, draws: Array) -> None:
     copies, held = len(rows), min(stored[0], rows.shape[1])
     for row in range(len(draws)):
         draws[row, 0] = below(stream[0], copies) if copies > 1 else 0
         draws[row, 1] = below(stream[0], held)
-    gather_drawn(rows, stored, n_step, gamma, width, out, draws)
+    gather_drawn(rows, stored, returns, draws)
 
 
 @kernel
-def _latest(
-    rows: Array, stored: Array, n_step: int, gamma: float, width: int, out: Array, end: int
-) -> None:
-    for row in range(out.shape[1]):
-        time, index = divmod(end - out.shape[1] + row, len(rows))
-        _gather(rows[index], time % rows.shape[1], n_step, gamma, width, out[:, row])
+def _latest(rows: Array, returns: Returns, end: int) -> None:
+    count = returns.out.shape[1]
+    for row in range(count):
+        time, index = divmod(end - count + row, len(rows))
+        _gather(rows[index], time % rows.shape[1], returns.n_step, returns, row)
 
 
 @kernel

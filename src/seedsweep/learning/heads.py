@@ -39,23 +39,19 @@ class Head:
 
 
 class Scalar(Head):
-    @property
-    def _is_huber(self) -> bool:
-        return self._config.loss == "huber"
-
-    def target(self, rewards: Tensor, discounts: Tensor, ahead: Tensor) -> Tensor:
-        return losses.td_target(rewards, discounts, ahead)
+    def target(self, rewards: Tensor, discounts: Tensor, next_q: Tensor) -> Tensor:
+        return losses.td_target(rewards, discounts, next_q)
 
     def loss(self, estimates: Tensor, targets: Tensor) -> Tensor:
-        return (losses.huber if self._is_huber else losses.squared_error)(estimates, targets)
+        loss = losses.huber if self._config.loss == "huber" else losses.squared_error
+        return loss(estimates, targets)
 
     def error(self, loss: Tensor) -> Tensor:
-        """|δ|, as found from its loss."""
-        return (
-            torch.where(loss < 0.5, (2 * loss).sqrt(), loss + 0.5)
-            if self._is_huber
-            else loss.sqrt()
-        )
+        """The |δ| that gives this loss. A user's own loss may be negative."""
+        loss = loss.abs()
+        if self._config.loss == "huber":
+            return torch.where(loss < 0.5, (2 * loss).sqrt(), loss + 0.5)
+        return loss.sqrt()
 
 
 class Categorical(Head):
@@ -70,12 +66,12 @@ class Categorical(Head):
     def mean(self, estimates: Tensor) -> Tensor:
         return (estimates.softmax(1) * self.atoms[:, None]).sum(1)
 
-    def target(self, rewards: Tensor, discounts: Tensor, ahead: Tensor) -> Tensor:
-        returns, chances = rewards[:, None] + discounts[:, None] * self.atoms, ahead.softmax(1)
+    def target(self, rewards: Tensor, discounts: Tensor, next_logits: Tensor) -> Tensor:
+        returns, probs = rewards[:, None] + discounts[:, None] * self.atoms, next_logits.softmax(1)
         clipped = returns.clamp(self._low, self._high)
         is_outside = (returns - clipped).abs() > 1e-4 * (self._high - self._low)  # beyond rounding
-        self._log("outside_support", (chances * is_outside).sum(1))
-        return losses.projected(clipped, chances, self._low, self._high)
+        self._log("outside_support", (probs * is_outside).sum(1))
+        return losses.projected(clipped, probs, self._low, self._high)
 
     def loss(self, estimates: Tensor, targets: Tensor) -> Tensor:
         return losses.kl_divergence(targets, estimates.log_softmax(1))
@@ -87,8 +83,8 @@ class Quantiles(Head):
     def mean(self, estimates: Tensor) -> Tensor:
         return estimates.mean(1)
 
-    def target(self, rewards: Tensor, discounts: Tensor, ahead: Tensor) -> Tensor:
-        return rewards[:, None] + discounts[:, None] * ahead
+    def target(self, rewards: Tensor, discounts: Tensor, next_quantiles: Tensor) -> Tensor:
+        return rewards[:, None] + discounts[:, None] * next_quantiles
 
     def loss(self, estimates: Tensor, targets: Tensor) -> Tensor:
         return losses.quantile_huber(estimates, targets)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 MOST_NAMES = 32
-TAKEN = {
+TAKEN = {  # the columns that evaluations.csv has anyway
     *("env", "variant", "seed", "eval_at", "env_steps", "updates", "mean_return", "success_rate"),
     *("mean_length", "predicted_value", "discounted_return", "frames", "human_normalised"),
     *("training_return", "loss", "states_met"),
@@ -15,7 +15,7 @@ class Mean:
     """A mean of many float32 values, by Kahan's sum, kept in a tensor of [2, 2]."""
 
     def __init__(self, tally: Tensor) -> None:
-        self.sums, self.errors = tally  # each of the values, and of ones
+        self.sums, self.errors = tally  # each holds the values' and the count's
 
     def add(self, value: Tensor) -> None:
         terms = torch.stack([value, torch.ones_like(value)]) - self.errors
@@ -34,7 +34,7 @@ class Mean:
 class Log:
     """A mean for each name."""
 
-    # In a slot the tracer does not see a new name, which changes nothing that a trace has read.
+    # The tracer does not look into slots, so logging a new name leaves the traces valid.
     __slots__ = ("__dict__", "_places")
 
     def __init__(self, device: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from seedsweep.core.records import Array
-from seedsweep.core.streams import Purpose, below, key
+from seedsweep.core.streams import Purpose, below, key, new_stream
 from seedsweep.jit import bind, kernel
 from seedsweep.learning.buffers import Batch, Rollout
 from seedsweep.learning.setup import Setup
@@ -32,7 +32,7 @@ class ShuffledRollout(Rollout):
     ) -> None:
         super().__init__(setup, steps)
         self.extras, self._epochs, rows = extras, epochs, steps * setup.num_envs
-        self.stream = np.array([(key(setup.seed, Purpose.REPLAY),)], [("random", "u8")])
+        self.stream = new_stream(key(setup.seed, Purpose.REPLAY))
         self.starts = np.arange(0, rows, length)  # the first row of each run
         self._shuffle = bind(_shuffle, self.starts, self.stream)
         whole = self._sized(rows)[0].columns.numpy()
@@ -42,7 +42,7 @@ class ShuffledRollout(Rollout):
             (batches[len(own)], bind(_pick, whole, own, batches[len(own)].columns.numpy()))
             for own in runs
         ]
-        self.ring = self.ring._replace(updates=epochs * len(runs))
+        self.ring = self.ring._replace(updates_per_learn=epochs * len(runs))
 
     def minibatches(self) -> Iterator[Batch]:
         """Each row once per epoch. The last minibatch of an epoch may be smaller."""
@@ -56,7 +56,7 @@ class ShuffledRollout(Rollout):
 
 @kernel
 def _shuffle(items: Array, stream: Array) -> None:
-    """Fisher and Yates's."""
+    """The Fisher-Yates shuffle, in place."""
     for last in range(len(items) - 1, 0, -1):
         other = below(stream[0], last + 1)
         items[last], items[other] = items[other], items[last]

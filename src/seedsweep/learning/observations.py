@@ -28,33 +28,31 @@ class Encoder:
     ) -> None:
         self._task, self._clips, self._frames, self._device = task, clips, frames, device
         self._columns = slice(task.slots, len(task.features))
+        # Neighbouring features of one kind are encoded together.
         runs = itertools.groupby(feature.categories for feature in task.features[self._columns])
         self._runs = [(categories, len(list(run))) for categories, run in runs]
         self._scaling = None if scaling is None else scaling[:, self._columns]
 
     def __call__(self, rows: Tensor) -> Tensor:
-        task, count = self._task, len(self._task.features)
-        on_device = rows.to(self._device, non_blocking=True)
+        task, on_device = self._task, rows.to(self._device, non_blocking=True)
         features = self._flat(on_device[:, self._columns]) if self._runs else None
         inputs: Any = self._frames.stacks(rows) if self._frames else features
         inputs.features = features if self._frames else None
-        inputs.legal = on_device[:, -task.actions :] > 0 if task.masked else None
-        inputs.memory = on_device[:, count : count + task.memory] if task.memory else None
+        inputs.legal = on_device[:, task.legal_columns] > 0 if task.masked else None
+        inputs.memory = on_device[:, task.memory_columns] if task.memory else None
         return inputs  # type: ignore[no-any-return]
 
     def _flat(self, features: Tensor) -> Tensor:
         if self._scaling is not None:
             shift, scale = self._scaling.to(self._device, non_blocking=True)
             features = (features - shift) * scale
-        parts = list(features.split([length for _, length in self._runs], 1))
+        parts: list[Tensor] = list(features.split([length for _, length in self._runs], 1))
         for at, (categories, _) in enumerate(self._runs):
             if categories:
                 one_hot = parts[at].unsqueeze(2) == torch.arange(categories, device=self._device)
                 parts[at] = one_hot.float().flatten(1)
             elif self._clips:
                 parts[at] = parts[at].clamp(-CLIP, CLIP)
-        return (
-            torch.cat(parts, 1)
-            if parts[1:]
-            else parts[0].clone(memory_format=torch.contiguous_format)
-        )
+        if len(parts) == 1:
+            return parts[0].clone(memory_format=torch.contiguous_format)
+        return torch.cat(parts, 1)

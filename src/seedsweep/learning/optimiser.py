@@ -10,7 +10,7 @@ from seedsweep.config.algos import NeuralConfig
 from seedsweep.learning.log import Mean
 from seedsweep.learning.setup import Setup
 from seedsweep.tracing.formulas import BETA_1, BETA_2
-from seedsweep.tracing.rules import adam_step, rmsprop_step, sum_of_squares
+from seedsweep.tracing.operators import adam_step, rmsprop_step, sum_of_squares
 from seedsweep.tracing.tracer import Tracer
 
 CLIP_EPSILON = 1e-6  # as in torch's clip_grad_norm_
@@ -22,7 +22,7 @@ class Optimiser:
     def __init__(self, setup: Setup, parameters: Iterable[Tensor], lr: float | None = None) -> None:
         config = setup.config.algo
         assert isinstance(config, NeuralConfig)
-        # Or else the last rollout would be learned from at the final rate, which is often 0.
+        # Taken at the rollout's start, or else the last update would often have a rate of 0.
         self.config, self._progress = config, setup.progress_before_rollout
         self._lr = torch.tensor(float(config.lr if lr is None else lr))
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
@@ -31,11 +31,11 @@ class Optimiser:
         self.bias_corrections = torch.zeros(2, device=setup.device)  # Adam's 1 - β^t
         self.mean_loss = Mean(torch.zeros(2, 2, device=setup.device))
         betas = (BETA_1, BETA_2) if config.optimiser == "adam" else (config.rmsprop_decay,) * 2
-        rates = [1 - beta for beta in betas]
-        self._rates = torch.tensor(rates, device=setup.device)
+        self._rates = torch.tensor([1 - beta for beta in betas], device=setup.device)
         self.minimise = setup.trace(self._minimise, "the loss")
-        # The step can be traced even where the loss cannot.
-        can_trace = config.backend == "auto" and setup.device == "cpu"
+        # Our own step needs no watching, and can be traced even where the loss cannot.
+        is_ours = type(self).step is Optimiser.step
+        can_trace = is_ours and config.backend == "auto" and setup.device == "cpu"
         self._step = Tracer(watched=False)(self.step, "step") if can_trace else self.step
 
     @property
@@ -49,9 +49,7 @@ class Optimiser:
 
     def _minimise(self, loss: Callable[..., Tensor], *arguments: Any, **named: Any) -> None:
         if not callable(loss):
-            raise TypeError(
-                "minimise takes the function, and not its result: minimise(loss, batch)"
-            )
+            raise TypeError("minimise takes the function, not its result: minimise(loss, batch)")
         losses = loss(*arguments, **named)
         if sum(size > 1 for size in losses.shape) > 1:
             raise ValueError(f"A loss is one number per row, not {list(losses.shape)}.")
@@ -78,10 +76,9 @@ class Optimiser:
             step = adam_step
             settings = [lr * root / self.bias_corrections[0], config.optimiser_epsilon * root]
         else:
-            mean_rate = self._rates[0] * (config.optimiser == "centred_rmsprop")
+            mean_rate = self._rates[0] if config.optimiser == "centred_rmsprop" else 0 * one
             step = rmsprop_step
             settings = [lr * one, config.optimiser_epsilon * one, mean_rate, self._rates[1]]
-        for state in zip(
-            self.parameters, self.first_moments, self.second_moments, gradients, strict=True
-        ):
+        moments = self.first_moments, self.second_moments
+        for state in zip(self.parameters, *moments, gradients, strict=True):
             step(*state, scale, *settings)

@@ -1,6 +1,6 @@
 """Prioritised replay, in its proportional form (Schaul et al. 2016)."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,7 +14,15 @@ from seedsweep.learning.buffers import Replay, gather_drawn
 from seedsweep.learning.setup import Setup
 
 LEAST_ERROR = 1e-6  # so that every transition keeps a chance
-TALLY = np.dtype([("highest", "f8"), ("known", "i8")])  # priority; transitions per copy in the tree
+# The highest priority so far, and how many of each copy's transitions the tree has seen.
+TALLY = np.dtype([("highest", "f8"), ("known", "i8")])
+
+
+class SumTree(NamedTuple):
+    sums: Array  # node n holds the sum of nodes 2n and 2n + 1, and the second half are the leaves
+    tally: Array
+    nodes: Array  # the latest batch's leaves
+    points: Array  # room for a draw's random points
 
 
 class PrioritisedReplay(Replay):
@@ -27,19 +35,17 @@ class PrioritisedReplay(Replay):
         self._alpha, self._first_beta = config.priority_exponent, config.importance_exponent
         self._progress = setup.progress
         copies, capacity, _ = self.ring.rows.shape
-        # Node n holds the sum of nodes 2n and 2n + 1. The second half are the transitions'.
-        self.tree = np.zeros(2 << (copies * capacity - 1).bit_length())
-        self.tally = np.array([(1.0, 0)], TALLY)
-        # For the latest batch: its priorities, which the next draw writes back, and its nodes.
-        self.priorities, self.nodes = torch.zeros(len(self.draws)), np.zeros(len(self.draws), int)
-        state = (
-            self.tree,
-            self.tally,
-            self.priorities.numpy(),
-            self.nodes,
-            np.zeros(len(self.draws)),
+        rows, leaves = len(self.draws), 1 << (copies * capacity - 1).bit_length()
+        # Of the latest batch. The loss sets them, and the next draw stores them in the tree.
+        self.priorities = torch.zeros(rows)
+        self.tree = SumTree(
+            sums=np.zeros(2 * leaves),
+            tally=np.array([(1.0, 0)], TALLY),
+            nodes=np.zeros(rows, np.int64),
+            points=np.zeros(rows),
         )
-        self._sample = bind(_sample, self._arguments, self.stream, self.draws, *state)
+        replay = self.ring.rows, self.ring.stored, self._returns, self.draws
+        self._sample = bind(_sample, replay, self.tree, self.priorities.numpy(), self.stream)
 
     def weighted(self, losses: Tensor, errors: Tensor) -> Tensor:
         """Undo the bias of the latest draw, by (N P)^-β over its largest, and note the errors."""
@@ -51,58 +57,61 @@ class PrioritisedReplay(Replay):
         return losses * weights.to(losses.device)
 
 
+@kernel
+def _sample(replay: Any, tree: SumTree, priorities: Array, stream: Array) -> None:
+    rows, stored, returns, draws = replay
+    capacity = rows.shape[1]
+    if tree.tally[0].known:
+        _store_priorities(tree, priorities)
+    _add_new(tree, len(rows), capacity, stored[0], returns.n_step)
+    _descend(tree, stream)
+    for at, node in enumerate(tree.nodes):
+        priorities[at] = tree.sums[node]
+        draws[at, 0], draws[at, 1] = divmod(node - len(tree.sums) // 2, capacity)
+    gather_drawn(rows, stored, returns, draws)
+
+
 @inline
-def _sum_up(tree: Array, nodes: Array) -> None:
+def _store_priorities(tree: SumTree, priorities: Array) -> None:
+    for at, node in enumerate(tree.nodes):
+        tree.sums[node] = priorities[at]
+        tree.tally[0].highest = max(tree.tally[0].highest, priorities[at])
+    _sum_up(tree.sums, tree.nodes)
+
+
+@inline
+def _add_new(tree: SumTree, copies: int, capacity: int, stored: int, n_step: int) -> None:
+    """A transition waits until its n steps are known, or its priority would come from too few."""
+    tally, leaf = tree.tally[0], tree.nodes[:1]
+    for time in range(max(tally.known - n_step + 1, stored - capacity, 0), stored):
+        is_complete = time + n_step <= stored
+        if is_complete or time >= tally.known:
+            for index in range(copies):
+                leaf[0] = len(tree.sums) // 2 + index * capacity + time % capacity
+                tree.sums[leaf[0]] = tally.highest if is_complete else 0.0
+                _sum_up(tree.sums, leaf)
+    tally.known = stored
+
+
+@inline
+def _sum_up(sums: Array, nodes: Array) -> None:
     """A level at a time, so that the cache misses overlap. Sums made afresh never drift."""
     while nodes[0] > 1:
         for at in range(len(nodes)):
             nodes[at] = node = np.uint64(nodes[at] >> 1)
-            tree[node] = tree[node + node] + tree[node + node + np.uint64(1)]
+            sums[node] = sums[node + node] + sums[node + node + np.uint64(1)]
 
 
 @inline
-def _set(tree: Array, leaf: int, priority: float) -> None:
-    node = len(tree) // 2 + leaf
-    tree[node] = priority
-    while node > 1:
-        node >>= 1
-        tree[node] = tree[2 * node] + tree[2 * node + 1]
-
-
-@kernel
-def _sample(
-    arguments: Any, stream: Array, draws: Array, tree: Array, tally: Array, priorities: Array,
-    nodes: Array, points: Array,
-) -> None:  # fmt: skip
-    (copies, capacity, _), stored, n_step = arguments[0].shape, arguments[1][0], arguments[2]
-    if tally[0].known:
-        for at in range(len(nodes)):
-            tree[nodes[at]] = priorities[at]
-            tally[0].highest = max(tally[0].highest, priorities[at])
-        _sum_up(tree, nodes)
-    # A transition waits until its n steps are known, or its priority would come from too few.
-    for time in range(max(tally[0].known - n_step + 1, stored - capacity, 0), stored):
-        for index in range(copies):
-            leaf, is_complete = index * capacity + time % capacity, time + n_step <= stored
-            if is_complete or time >= tally[0].known:
-                _set(tree, leaf, tally[0].highest if is_complete else 0.0)
-    tally[0].known = stored
-    _descend(tree, nodes, points, stream)
-    for at in range(len(nodes)):
-        priorities[at] = tree[nodes[at]]
-        draws[at, 0], draws[at, 1] = divmod(nodes[at] - len(tree) // 2, capacity)
-    gather_drawn(*arguments, draws)  # type: ignore[call-arg]
-
-
-@inline
-def _descend(tree: Array, nodes: Array, points: Array, stream: Array) -> None:
+def _descend(tree: SumTree, stream: Array) -> None:
     """Find the leaves at one random point in each of as many equal parts of the total."""
+    sums, nodes, points = tree.sums, tree.nodes, tree.points
     for at in range(len(nodes)):
-        nodes[at], points[at] = 1, (at + uniform(stream[0])) * tree[1] / len(nodes)
-    while nodes[0] < len(tree) // 2:
+        nodes[at], points[at] = 1, (at + uniform(stream[0])) * sums[1] / len(nodes)
+    while nodes[0] < len(sums) // 2:
         for at in range(len(nodes)):
             left = np.uint64(2 * nodes[at])
             # Rounding must not lead into a part that is empty.
-            goes_right = (points[at] >= tree[left]) & (tree[left + np.uint64(1)] > 0)
-            points[at] -= tree[left] * goes_right
+            goes_right = (points[at] >= sums[left]) & (sums[left + np.uint64(1)] > 0)
+            points[at] -= sums[left] * goes_right
             nodes[at] = left + goes_right

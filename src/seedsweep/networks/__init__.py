@@ -19,7 +19,7 @@ from seedsweep.usercode import import_class
 
 
 def build(config: NeuralConfig, task: Task, device: str = "cpu") -> Any:
-    """The network that the config asks for, with a `predict` method."""
+    """The network that the config asks for. Its `predict` is a pass with no gradient or dropout."""
     network: Any
     each, outputs = config.outputs_per_action, output_count(config, task)
     if isinstance(config, PpoConfig) and config.recurrent:
@@ -34,9 +34,9 @@ def build(config: NeuralConfig, task: Task, device: str = "cpu") -> Any:
         network = ActorAndCritics(network, critics)
     if isinstance(config, DqnConfig) and config.noisy:
         make_noisy(network, config.noise_scale)
-    network.predict = MethodType(
-        _predict if config.network else torch.no_grad()(nn.Module.__call__), network
-    )
+    # Our own networks have no dropout to turn off, and eager torch would pay for the switch.
+    predict = _predict if config.network else torch.no_grad()(nn.Module.__call__)
+    network.predict = MethodType(predict, network)
     return network.to(device)
 
 
@@ -50,10 +50,10 @@ def body(config: NeuralConfig, task: Task, streams: list[int], more_inputs: int 
     shape = task.input_shape if task.picture else (task.flat_inputs + more_inputs,)
     if config.network:
         network = import_class(config.network, nn.Module)(shape, sum(streams))
+    elif task.picture:
+        network = Cnn(config, task, streams)
     else:
-        network = (
-            Cnn(config, task, streams) if task.picture else Mlp(config, shape[0], sum(streams))
-        )
+        network = Mlp(config, shape[0], sum(streams))
     if config.precision == "bfloat16":
         network.forward = MethodType(_in_bfloat16, network)
     return network  # type: ignore[no-any-return]
@@ -79,10 +79,12 @@ def predicting(network: nn.Module) -> Iterator[None]:
     network.eval()
     for module in training:
         module.training = isinstance(module, NoisyLinear)
-    with torch.no_grad():
-        yield
-    for module in training:
-        module.training = True
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        for module in training:
+            module.training = True
 
 
 def _predict(network: nn.Module, observations: Tensor) -> Any:
@@ -98,10 +100,6 @@ def _in_bfloat16(network: nn.Module, observations: Tensor) -> Any:
 @torch.no_grad()
 def soft_update(target: nn.Module, source: nn.Module, tau: float) -> None:
     """Move the target's weights a share `tau` of the way to the source's."""
-    pairs = zip(
-        [*target.parameters(), *target.buffers()],
-        [*source.parameters(), *source.buffers()],
-        strict=True,
-    )
-    for old, new in pairs:
+    olds, news = ([*network.parameters(), *network.buffers()] for network in (target, source))
+    for old, new in zip(olds, news, strict=True):
         old.copy_(old.lerp(new, tau) if tau < 1 and old.is_floating_point() else new)

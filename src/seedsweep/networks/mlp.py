@@ -12,10 +12,9 @@ from seedsweep.config.algos import NeuralConfig
 class Linear(nn.Linear):
     def reset_parameters(self) -> None:
         """Torch's default, uniform within 1/√inputs, in steps that round alike everywhere."""
+        bound = 1 / math.sqrt(self.in_features)
         for parameter in (self.weight, self.bias):
-            parameter.data = (2 * torch.rand(parameter.shape) - 1) * (
-                1 / math.sqrt(self.in_features)
-            )
+            parameter.data = (2 * torch.rand(parameter.shape) - 1) * bound
 
 
 def after_hidden(config: NeuralConfig, width: int) -> list[nn.Module]:
@@ -25,11 +24,7 @@ def after_hidden(config: NeuralConfig, width: int) -> list[nn.Module]:
 
 class Mlp(nn.Sequential):
     def __init__(
-        self,
-        config: NeuralConfig,
-        inputs: int,
-        outputs: int,
-        hidden_layer: type[nn.Linear] = Linear,
+        self, config: NeuralConfig, inputs: int, outputs: int, hidden_layer: type[Linear] = Linear
     ) -> None:
         widths, layers = [inputs, *config.hidden], list[nn.Module]()
         for before, after in pairwise(widths):

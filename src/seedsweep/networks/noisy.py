@@ -20,9 +20,8 @@ class NoisyLinear(nn.Module):
         super().__init__()
         self.weight, self.bias, std = plain.weight, plain.bias, scale / math.sqrt(plain.in_features)
         self.weight_std = nn.Parameter(torch.full_like(plain.weight, std))
-        self.bias_std = (
-            None if plain.bias is None else nn.Parameter(torch.full_like(plain.bias, std))
-        )
+        has_bias = plain.bias is not None
+        self.bias_std = nn.Parameter(torch.full_like(plain.bias, std)) if has_bias else None
 
     def forward(self, inputs: Tensor) -> Tensor:
         if NoisyLinear.is_quiet or not self.training:

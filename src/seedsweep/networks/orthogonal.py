@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from seedsweep.core.records import Array
-from seedsweep.core.streams import normal
+from seedsweep.core.streams import new_stream, normal
 from seedsweep.jit import kernel
 from seedsweep.networks.recurrent import Recurrent
 
@@ -30,7 +30,7 @@ def orthogonalise(network: Any) -> None:
 
 def _fill(weight: Tensor, gain: float) -> None:
     shape = len(weight), weight[0].numel()
-    stream = np.array([(int(torch.randint(2**62, ())),)], [("random", "u8")])
+    stream = new_stream(int(torch.randint(2**62, ())))
     columns = np.zeros((max(shape), min(shape)))
     _gram_schmidt(columns, np.zeros(min(shape)), stream)
     matrix = columns if columns.shape == shape else columns.T

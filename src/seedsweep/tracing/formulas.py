@@ -54,16 +54,7 @@ def rmsprop(
 
 
 STEPS: dict[str, Callable[..., Any]] = {"adam": adam, "rmsprop": rmsprop}
-# Parts of LayerNorm, each in one pass over memory. They take tensors too.
-FUSED: dict[str, Callable[..., Any]] = {
-    "squared_gap": lambda x, mean: (x - mean) * (x - mean),
-    "scaled_gap": lambda x, mean, scale: (x - mean) * scale,
-    "norm_backward": lambda g, weight, y, mean, slope, scale: (
-        (g * weight - mean - y * slope) * scale
-    ),
-}
-FORMULAS: dict[str, Callable[..., Vector]] = {
-    **FUSED,
+FORMULAS: dict[str, Callable[..., Any]] = {
     "copy": lambda x: x,
     "add": lambda a, b: a + b,
     "sub": lambda a, b: a - b,
@@ -87,4 +78,8 @@ FORMULAS: dict[str, Callable[..., Vector]] = {
     "threshold_backward": lambda gradient, x, limit: (x <= limit).choose(0, gradient),
     "tanh": _tanh,
     "tanh_backward": lambda gradient, y: gradient * (1 - y * y),
+    # Parts of LayerNorm, each in one pass over memory.
+    "squared_gap": lambda x, mean: (x - mean) * (x - mean),
+    "scaled_gap": lambda x, mean, scale: (x - mean) * scale,
+    "norm_backward": lambda g, w, y, mean, slope, scale: (g * w - mean - y * slope) * scale,
 }

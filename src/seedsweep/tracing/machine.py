@@ -4,9 +4,9 @@ A program is a row of int64 words. An instruction is its opcode, its length, its
 depth, and then an address and two strides for each operand, the results first.
 """
 
-import functools
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -113,10 +113,8 @@ def _take(
         at = builder.fptosi(builder.load(index.at(row, 0).start), INT64)
         at = builder.select(builder.icmp_signed("<", at, INT64(0)), builder.add(at, size[2]), at)
         exists = builder.icmp_unsigned("<", at, size[2])
-        at, scale = (
-            builder.select(exists, at, INT64(0)),
-            builder.select(exists, *map(FLOATS.element, (1, math.nan))),
-        )
+        at = builder.select(exists, at, INT64(0))
+        scale = builder.select(exists, FLOATS.element(1), FLOATS.element(math.nan))
         for column in loop(builder, size[1]):
             value = builder.load(source.at(at, column).start)
             value = builder.uitofp(value, FLOATS.element) if kind != FLOATS.element else value
@@ -135,26 +133,21 @@ def _scatter_add(builder: Any, size: list[Any], out: Matrix, index: Matrix, sour
 
 # Each instruction's number of operands, and what emits it.
 _EMITTERS: dict[str, tuple[int, Callable[..., None]]] = {
+    **{n: (f.__code__.co_argcount + 1, partial(_elementwise, f)) for n, f in FORMULAS.items()},
+    **{n: (f.__code__.co_argcount, partial(_elementwise, f)) for n, f in STEPS.items()},
     **{
-        name: (
-            formula.__code__.co_argcount + (name in FORMULAS),
-            functools.partial(_elementwise, formula),
-        )
-        for name, formula in (FORMULAS | STEPS).items()
-    },
-    **{
-        f"tiles {rows}x{vectors}": (4, functools.partial(_tiles, rows, vectors))
+        f"tiles {rows}x{vectors}": (4, partial(_tiles, rows, vectors))
         for vectors, heights in TILE_ROWS.items()
         for rows in heights
     },
     "dot": (4, _dot),
     "scatter_add": (3, _scatter_add),
     "transpose": (2, _transpose),
-    "take torch.float32": (3, functools.partial(_take, FLOATS.element)),
-    "take torch.uint8": (3, functools.partial(_take, ir.IntType(8))),
-    "from torch.float32": (2, functools.partial(_one_by_one, FLOATS.element)),
-    "from torch.int64": (2, functools.partial(_one_by_one, INT64)),
-    "from torch.bool": (2, functools.partial(_one_by_one, ir.IntType(8))),
+    "take torch.float32": (3, partial(_take, FLOATS.element)),
+    "take torch.uint8": (3, partial(_take, ir.IntType(8))),
+    "from torch.float32": (2, partial(_one_by_one, FLOATS.element)),
+    "from torch.int64": (2, partial(_one_by_one, INT64)),
+    "from torch.bool": (2, partial(_one_by_one, ir.IntType(8))),
 }
 STOP, UNIFORM = range(2)
 OPCODES = {name: code for code, name in enumerate(["stop", "uniform", *_EMITTERS])}

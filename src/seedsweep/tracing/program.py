@@ -61,7 +61,7 @@ class Program:
     def __init__(self) -> None:
         self.instructions: list[Instruction] = []
         self.temporaries: dict[int, Tensor] = {}  # by storage. Linking moves them to one arena.
-        self.known: dict[Any, Tensor] = {}  # results so far, so that none is computed twice
+        self.cache: dict[Any, Tensor] = {}  # results so far, so that none is computed twice
         self.constants: dict[Any, Tensor] = {}
 
     def constant(self, value: float) -> Tensor:
@@ -129,19 +129,19 @@ class Program:
 
     def laid_out(self, tensor: Tensor, inner: int | None) -> Tensor:
         """A copy with that dimension innermost."""
-        if (key := (inner, place(tensor))) not in self.known:
+        if (key := (inner, place(tensor))) not in self.cache:
             copy = self.new(shape := _unrepeated(tensor), inner)
             self.copy(copy, tensor.as_strided(shape, tensor.stride()))
-            self.known[key] = copy.expand(tensor.shape)
-        return self.known[key]
+            self.cache[key] = copy.expand(tensor.shape)
+        return self.cache[key]
 
     def reshape(self, tensor: Tensor, shape: Sequence[int]) -> Tensor:
         try:
             return tensor.view(shape)
         except RuntimeError:
-            if (key := ("in order", place(tensor))) not in self.known:
-                self.known[key] = self.copy(self.new([tensor.numel()]).view(tensor.shape), tensor)
-            return self.known[key].view(shape)
+            if (key := ("in order", place(tensor))) not in self.cache:
+                self.cache[key] = self.copy(self.new([tensor.numel()]).view(tensor.shape), tensor)
+            return self.cache[key].view(shape)
 
     def _apply(self, name: str, out: Tensor, *inputs: Tensor) -> None:
         """Write a formula's result to `out`."""
@@ -155,14 +155,13 @@ class Program:
         """An optimiser's step, in place. Short rows are slow, so it runs over one long one."""
         weight, mean, square, gradient, *settings = operands
         if gradient.stride() != weight.stride() and weight.shape[-1] % LANES:
-            gradient = self.copy(
-                self.new([weight.numel()]).as_strided(weight.shape, weight.stride()), gradient
-            )
+            like_weight = self.new([weight.numel()]).as_strided(weight.shape, weight.stride())
+            gradient = self.copy(like_weight, gradient)
         self._apply(name, weight, mean, square, gradient, *settings)
 
     def map(self, name: str, *inputs: Tensor) -> Tensor:
         """A formula's result, in the memory order of its largest input."""
-        if (key := (name, *map(place, inputs))) not in self.known:
+        if (key := (name, *map(place, inputs))) not in self.cache:
             inputs = tuple(torch.broadcast_tensors(*inputs))
             whole, sizes = inputs[0].shape, [_unrepeated(tensor) for tensor in inputs]
             shape = [max(lengths) for lengths in zip(*sizes, strict=True)]
@@ -170,12 +169,9 @@ class Program:
             inner = _innermost(out)
             if inner is not None and all(self._has_padding(tensor, inner) for tensor in inputs):
                 shape[inner] = padded(shape[inner])  # whole vectors are quicker
-            self._apply(name, *(self._resized(tensor, shape) for tensor in (out, *inputs)))
-            self.known[key] = out.expand(whole)
-        return self.known[key]
-
-    def _resized(self, tensor: Tensor, shape: list[int]) -> Tensor:
-        return tensor.as_strided(shape, tensor.stride())
+            self._apply(name, *(t.as_strided(shape, t.stride()) for t in (out, *inputs)))
+            self.cache[key] = out.expand(whole)
+        return self.cache[key]
 
     def _has_padding(self, tensor: Tensor, dim: int) -> bool:
         """Whether it can be read in whole vectors along `dim`."""
@@ -199,9 +195,9 @@ class Program:
         return self._product(a, b, start)
 
     def _cost(self, a: Tensor, b: Tensor) -> float:
-        """In multiply-adds of a vector. Turning `b` is quick only in whole blocks."""
-        turning = 0 if b.stride(1) == 1 else b.numel() * (0.4 if min(b.shape) >= LANES else 2)
-        return a.numel() * padded(b.shape[1]) / LANES + turning
+        """In multiply-adds of a vector. Transposing `b` is quick only in whole blocks."""
+        transposing = 0 if b.stride(1) == 1 else b.numel() * (0.4 if min(b.shape) >= LANES else 2)
+        return a.numel() * padded(b.shape[1]) / LANES + transposing
 
     def _product(self, a: Tensor, b: Tensor, start: Tensor) -> Tensor:
         (rows, depth), columns = a.shape, padded(b.shape[1])

@@ -4,6 +4,7 @@ Each tensor that the function computes gets a shadow: its place in the program. 
 such as weights, are read and written where they are.
 """
 
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -18,17 +19,7 @@ from seedsweep.tracing.formulas import FORMULAS, STEPS
 from seedsweep.tracing.program import Program, place, storage
 
 DTYPES = torch.float32, torch.int64, torch.bool, torch.uint8  # all are held as float32
-FILLED = {
-    f"{before}{name}{after}"
-    for name in ("empty", "zeros", "ones", "full")
-    for before, after in (
-        ("", ""),
-        ("", "_like"),
-        ("new_", ""),
-        ("", "_strided"),
-        ("new_", "_strided"),
-    )
-} | {"scalar_tensor"}
+FILLED = re.compile("(new_)?(empty|zeros|ones|full)(_like|_strided)?|scalar_tensor")
 CONSTANT = {"arange", "linspace", "eye", "lift_fresh"}
 RESHAPES = {"view", "_unsafe_view", "_reshape_alias"}
 
@@ -90,9 +81,8 @@ class Recorder(TorchDispatchMode):
     def _bind(self, result: Tensor, shadow: Tensor) -> Tensor:
         _check(result)
         self._results.setdefault(storage(result), result.detach())
-        shadow = (
-            shadow if shadow.shape == result.shape else self.program.reshape(shadow, result.shape)
-        )
+        if shadow.shape != result.shape:
+            shadow = self.program.reshape(shadow, result.shape)
         self._shadows.setdefault(storage(result), {})[place(result)] = shadow
         return result
 
@@ -126,7 +116,7 @@ class Recorder(TorchDispatchMode):
 
     def _primitive(self, name: str, result: Any, args: Any, kwargs: Any) -> Tensor | None:
         program, plain = self.program, all(value is None for value in kwargs.values())
-        if name in FILLED:
+        if FILLED.fullmatch(name):
             value = 0 if "empty" in name else result.flatten()[0].item()
             return program.constant(value).expand(result.shape)
         if name in CONSTANT:
@@ -138,6 +128,8 @@ class Recorder(TorchDispatchMode):
             return program.take(source, self.shadow(args[1][0]))
         if getattr(result, "dtype", None) == torch.uint8 and name != "clone":
             raise NotImplementedError("it does arithmetic on bytes")
+        if name == "add" and result.dtype == torch.bool:  # True + True is True
+            name = "maximum"
         if name in FORMULAS and plain and len(args) == FORMULAS[name].__code__.co_argcount:
             return program.map(name, *map(self.shadow, args))
         if name in ("clone", "_to_copy"):
@@ -151,12 +143,8 @@ class Recorder(TorchDispatchMode):
             return program.matmul(*map(self.shadow, (*args[-2:], *args[:-2])))
         if name in ("sum", "amax", "squares") and plain:
             return program.reduce(name, self.shadow(args[0]), args[1] if args[1:] else None)
-        if (
-            name == "scatter_add"
-            and result.ndim == 2
-            and args[1] in (1, -1)
-            and args[2].shape[1] > 1
-        ):
+        is_along_rows = name == "scatter_add" and result.ndim == 2 and args[1] in (1, -1)
+        if is_along_rows and args[2].shape[1] > 1:
             return program.scatter_add(*map(self.shadow, (args[0], *args[2:])))
         if name == "cat":
             dim = args[1] if args[1:] else 0
@@ -197,9 +185,8 @@ class Recorder(TorchDispatchMode):
         """Give a result torch's own layout, in which a write shows through all of its views."""
         if key in self._shadows:
             result, value = self._results[key], self.shadow(self._results[key])
-            self._mirrors[key] = self.program.new(
-                [result.untyped_storage().nbytes() // result.itemsize]
-            )
+            size = result.untyped_storage().nbytes() // result.itemsize
+            self._mirrors[key] = self.program.new([size])
             del self._shadows[key]
             self.program.copy(self.shadow(result), value)
 
@@ -208,7 +195,7 @@ class Recorder(TorchDispatchMode):
         if name in STEPS:
             self.overwritten += [(state, state.clone()) for state in args[:3]]
             self.program.step(name, *map(self.shadow, args))
-            self.program.known.clear()
+            self.program.cache.clear()
             return op(*args)
         value = self._under_this_mode(rules.out_of_place(name), args, kwargs)
         if torch.Tag.inplace_view in op.tags:
@@ -230,7 +217,7 @@ class Recorder(TorchDispatchMode):
                 raise NotImplementedError(f"it updates a tensor of {target.dtype}")
             self.overwritten.append((target, target.clone()))
         self.program.copy(self.shadow(target), source)
-        self.program.known.clear()
+        self.program.cache.clear()
 
 
 def _check(tensor: Tensor) -> None:

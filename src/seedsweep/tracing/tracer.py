@@ -32,11 +32,11 @@ class Tracer:
     """One agent's traced functions.
 
     Users' code is `watched` while it is traced. If such code also runs between the calls, the
-    tracer is `wary`, and checks at every call that what the trace assumes still holds.
+    tracer `rechecks`: at every call, it makes sure that what the trace assumes still holds.
     """
 
-    def __init__(self, watched: bool = True, wary: bool = True) -> None:
-        self.watched, self.wary = watched, watched and wary
+    def __init__(self, watched: bool = True, rechecks: bool = True) -> None:
+        self.watched, self.rechecks = watched, watched and rechecks
         self.eager: dict[str, str] = {}  # the reason, for each function that is not traced
         self._count = 0
 
@@ -97,7 +97,7 @@ class Traced:
                 return self._record(key, args, tensors)
             for own, tensor in zip(trace.inputs, tensors, strict=True):
                 own.copy_(tensor)
-        if self._tracer.wary and not self._holds(trace):
+        if self._tracer.rechecks and not self._holds(trace):
             return self.__wrapped__(*args)
         trace.run()
         return None if trace.results is None else trace.returned()
@@ -111,9 +111,7 @@ class Traced:
         key = args if is_flat else (structure, kinds), torch.is_grad_enabled()
         if any(tensor.requires_grad for tensor in tensors):
             self.give_up("an argument needs a gradient")
-        elif any(
-            isinstance(extra, Tensor) for tensor in tensors for extra in vars(tensor).values()
-        ):
+        elif any(isinstance(extra, Tensor) for t in tensors for extra in vars(t).values()):
             self.give_up("an argument carries a mask or a memory: pass the whole batch")
         elif not all(isinstance(kind, tuple) or kind.__hash__ for kind in kinds):
             self.give_up("an argument is neither a tensor nor a constant")
@@ -123,7 +121,7 @@ class Traced:
 
     def give_up(self, reason: str) -> None:
         self._tracer.eager.setdefault(self._name, reason)
-        self._tracer.wary = self._tracer.watched
+        self._tracer.rechecks = self._tracer.watched
 
     def _holds(self, trace: Trace) -> bool:
         if name := trace.assumptions.broken():
@@ -156,7 +154,7 @@ class Traced:
             _recording.pop()
             Distribution._validate_args = validates
         self.written |= {storage(tensor) for tensor, _ in recorder.overwritten}
-        reason = recorder.refusal or (watcher and watcher.objection)
+        reason = recorder.refusal or (watcher and watcher.refusal)
         reason = reason or self._objection(recorder, [*given, *inputs], results)
         if not reason:
             trace = Trace(recorder, inputs, results)
@@ -170,7 +168,7 @@ class Traced:
         if watcher:
             trace.assumptions = watcher.assumptions()
             # Compiled code can change an array with no Python running.
-            self._tracer.wary |= trace.assumptions.has_arrays
+            self._tracer.rechecks |= trace.assumptions.has_arrays
         self._traces[key] = trace
         return trace.returned()
 
@@ -179,10 +177,8 @@ class Traced:
         if not self.written.isdisjoint(map(storage, arguments)):
             return "it writes to its arguments"
         for result in tree_leaves(results):
-            is_new = (
-                isinstance(result, Tensor) and not result.requires_grad and recorder.made(result)
-            )
-            if not (is_new or isinstance(result, watch.UNCHANGING)):
+            is_new = isinstance(result, Tensor) and recorder.made(result)
+            if not ((is_new and not result.requires_grad) or isinstance(result, watch.UNCHANGING)):
                 return "it returns something other than new tensors with no gradient"
         return None
 
@@ -201,10 +197,8 @@ def _rerun(trace: Trace, recorder: Recorder, compare: bool) -> str | None:
     trace.run()
     results = [result for result in tree_leaves(trace.results) if isinstance(result, Tensor)]
     # Adam's first step magnifies rounding, so its moments are compared and not the weights.
-    pairs = [
-        *zip(trace.outputs, results, strict=True),
-        *(p for p in written if not p[0].requires_grad),
-    ]
+    pairs = [pair for pair in written if not pair[0].requires_grad]
+    pairs += zip(trace.outputs, results, strict=True)
     if compare and not all(_agree(traced.float(), eager.float()) for traced, eager in pairs):
         for tensor, after in written:
             tensor.copy_(after)

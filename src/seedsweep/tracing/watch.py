@@ -30,20 +30,8 @@ from seedsweep.jit import Bound
 
 LARGEST = 4096  # items in a list or an array that can still be checked at every call
 TRUSTED = {"torch", "seedsweep", "pydantic", "abc", "collections", "contextlib", "enum", "typing"}
-PURE = {
-    "abs",
-    "all",
-    "any",
-    "callable",
-    "divmod",
-    "isinstance",
-    "len",
-    "max",
-    "min",
-    "pow",
-    "round",
-}
-PURE |= {"sorted", "sum", "__new__"}
+PURE = {"abs", "all", "any", "callable", "divmod", "isinstance", "len", "max", "min", "pow"}
+PURE |= {"round", "sorted", "sum", "__new__"}
 VALUE_READS = {"tolist", "numpy", "data_ptr", "untyped_storage", "__dlpack__", "apply_", "map_"}
 # An import or a warning runs only in a process's first seed, so it must not decide anything.
 ONCE_ONLY = {"_find_and_load", "_showwarnmsg"}
@@ -52,6 +40,7 @@ UNCHANGING: Any = (
     types.NoneType | int | float | str | bytes | range | slice | frozenset | Enum | PurePath
     | np.number | np.bool_ | np.dtype | np.ufunc | torch.dtype | torch.device | property
 )  # fmt: skip
+Namespace = tuple[dict[str, Any], set[str]]  # an object's attributes, and names it must not gain
 
 
 class Fact(NamedTuple):
@@ -69,11 +58,11 @@ class Fact(NamedTuple):
 class Assumptions:
     """What a trace read, in a form that is quick to check at every call."""
 
-    def __init__(self, facts: list[Fact], spaces: list[tuple[dict[str, Any], set[str]]]) -> None:
-        self._facts, self._spaces = facts, spaces  # the latter, with names that they must not gain
+    def __init__(self, facts: list[Fact], namespaces: list[Namespace]) -> None:
+        self._facts, self._namespaces = facts, namespaces
         self._empty = [fact.read.__self__ for fact in facts if _is_emptiness(fact)]  # type: ignore[attr-defined]
         self._reads = [fact.read for fact in facts if not _is_emptiness(fact)]
-        self._reads += [space.__len__ for space, _ in spaces]
+        self._reads += [namespace.__len__ for namespace, _ in namespaces]
         self._values: list[Any] = []
         self.has_arrays = any(isinstance(fact.value, bytes) for fact in facts)
 
@@ -85,7 +74,7 @@ class Assumptions:
                 return None
         except (RuntimeError, ValueError):  # a tensor or an array has been replaced
             pass
-        gained = (name for space, absent in self._spaces for name in absent & space.keys())
+        gained = (name for known, absent in self._namespaces for name in absent & known.keys())
         name = next((fact.name for fact in self._facts if not fact.holds()), next(gained, None))
         self._values = [] if name else now
         return name
@@ -114,7 +103,7 @@ class Node:
 class Watch(TorchFunctionMode):
     def __init__(self, *roots: Any) -> None:
         super().__init__()
-        self.objection: str | None = None
+        self.refusal: str | None = None
         self._names: set[Any] = {None}  # in the code that ran
         self._followed: set[types.CodeType] = set()
         self._excused = 0
@@ -139,18 +128,17 @@ class Watch(TorchFunctionMode):
                 if isinstance(previous, cProfile.Profile):
                     previous.enable()
         nodes = list(self._nodes.values())
-        if name := Assumptions(
-            [f for node in nodes for _, f in node.facts], self._spaces(nodes)
-        ).broken():
-            self._object(f"it changes {name}")
+        facts = [fact for node in nodes for _, fact in node.facts]
+        if name := Assumptions(facts, self._namespaces(nodes)).broken():
+            self._refuse(f"it changes {name}")
         for node in self._reached():
             if node.is_opaque:
-                self._object(f"it reads {node.name}, which could change unseen")
+                self._refuse(f"it reads {node.name}, which could change unseen")
 
     def assumptions(self) -> Assumptions:
         nodes = self._reached()
         facts = [fact for node in nodes for name, fact in node.facts if name in self._names]
-        return Assumptions(facts, self._spaces(nodes))
+        return Assumptions(facts, self._namespaces(nodes))
 
     def _reached(self) -> list[Node]:
         """What the code that ran could have read, going by the names in it."""
@@ -162,13 +150,13 @@ class Watch(TorchFunctionMode):
                     found.append(part)
         return found
 
-    def _spaces(self, nodes: list[Node]) -> list[tuple[dict[str, Any], set[str]]]:
-        return [
-            (vars(n.value), self._names - n.attributes) for n in nodes if n.attributes is not None
-        ]
+    def _namespaces(self, nodes: list[Node]) -> list[Namespace]:
+        """Each object's attributes, and the names that the code looked for there in vain."""
+        owners = ((node.value, node.attributes) for node in nodes)
+        return [(vars(value), self._names - names) for value, names in owners if names is not None]
 
-    def _object(self, reason: str) -> None:
-        self.objection = self.objection or reason
+    def _refuse(self, reason: str) -> None:
+        self.refusal = self.refusal or reason
 
     def __torch_function__(
         self, function: Any, kinds: Any, args: Any = (), kwargs: Any = None
@@ -177,9 +165,9 @@ class Watch(TorchFunctionMode):
             is_index = function.__name__.endswith("item__") and isinstance(args[1], tuple)
             lists = [a for a in (args[1] if is_index else args) if isinstance(a, list | tuple)]
             if any(isinstance(leaf, Tensor) for leaf in tree_leaves(lists)):
-                self._object("it makes a tensor from a list of tensors: use torch.stack")
+                self._refuse("it makes a tensor from a list of tensors: use torch.stack")
         if getattr(function, "__self__", None) is Tensor.grad:
-            self._object("it uses .grad: take gradients with torch.autograd.grad")
+            self._refuse("it uses .grad: take gradients with torch.autograd.grad")
         if function is torch.nn.functional.one_hot:  # torch's own reads the labels to check them
             labels, count = args[0], [*args[1:], *(kwargs or {}).values()]
             if count and count[0] > 0:
@@ -200,14 +188,14 @@ class Watch(TorchFunctionMode):
         elif event == "c_call":
             owner, name = getattr(called, "__self__", None), called.__name__
             if isinstance(owner, Tensor) and name in VALUE_READS:
-                self._object("it reads a tensor's value in Python")
+                self._refuse("it reads a tensor's value in Python")
             elif not (is_trusted or name in PURE or _is_pure(called, owner)):
-                self._object(f"it calls {called.__qualname__}")
+                self._refuse(f"it calls {called.__qualname__}")
 
-    def _note_attributes(self, node: Node, space: Any, names: Any) -> None:
-        for name in [name for name in names if name in space and not name.startswith("__")]:
-            value = space[name]
-            node.facts.append((name, Fact(name, partial(space.get, name), value)))
+    def _note_attributes(self, node: Node, namespace: Any, names: Any) -> None:
+        for name in [name for name in names if name in namespace and not name.startswith("__")]:
+            value = namespace[name]
+            node.facts.append((name, Fact(name, partial(namespace.get, name), value)))
             if isinstance(value, types.ModuleType):
                 if not _is_trusted(value.__name__):  # its variables, as far as this code names them
                     self._note_attributes(node, vars(value), set(names) - {name})
@@ -219,9 +207,8 @@ class Watch(TorchFunctionMode):
             node = self._nodes[id(value)] = Node(value, name)
             reads, parts = self._inspect(node, value)
             node.facts += [(None, Fact(name, read, read())) for read in reads]
-            node.parts += [
-                (None, self._note(p, name)) for p in parts if not isinstance(p, UNCHANGING)
-            ]
+            changeable = [part for part in parts if not isinstance(part, UNCHANGING)]
+            node.parts += [(None, self._note(part, name)) for part in changeable]
         return self._nodes[id(value)]
 
     def _inspect(self, node: Node, value: Any) -> tuple[Any, Any]:
@@ -272,9 +259,8 @@ class Watch(TorchFunctionMode):
                 return (), [function]
             case object(__dict__=dict() as attributes):
                 if hidden := getattr(type(value), "__trace_state__", None):  # kept in slots
-                    node.facts.append(
-                        (None, Fact(node.name, partial(hidden, value), hidden(value)))
-                    )
+                    read = partial(hidden, value)
+                    node.facts.append((None, Fact(node.name, read, read())))
                 node.attributes = set(attributes)
                 self._note_attributes(node, attributes, attributes)
                 return (), [type(value)]

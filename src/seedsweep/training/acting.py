@@ -22,7 +22,7 @@ from seedsweep.tracing.tracer import Traced
 class TracedPolicy(NamedTuple):
     """It has the same methods as `QTable`, so that the loop can call either."""
 
-    machine: int
+    machine: int  # the address of the kernel that runs traces
     trace: Array  # the address of the trace of `act`, or 0 while there is none
     preferences: Array  # [copies, actions], or the means and then the deviations
 
@@ -32,7 +32,7 @@ class TracedPolicy(NamedTuple):
             call(self.machine, (self.trace[0],))
         return bool(self.trace[0])
 
-    def learn(self, clock: Record, env: Record, step: Any) -> None:
+    def learn_from_step(self, clock: Record, env: Record, step: Any) -> None:
         """Networks learn between rounds of play, not within them."""
 
 
@@ -67,7 +67,7 @@ class Actor:
                 preferences = agent.act(encoded(rows))
             if task.memory:
                 preferences, memory = preferences
-                next_observations[:, len(task.features) :][rows, : task.memory] = memory.cpu()
+                next_observations[rows, task.memory_columns] = memory.cpu()
             parts = _means_and_deviations(preferences) if task.is_continuous else [preferences]
             for part, out in zip(parts, outputs.split(task.actions, 1), strict=False):
                 if part.shape[1:] != out.shape[1:]:
@@ -82,9 +82,8 @@ class Actor:
         self._act, self._values = setup.trace(act), setup.trace(values)
         self._expected_writes = set(map(storage, (outputs, next_observations, TRACE_STREAM)))
         self._may_idle = len(envs) > 1 and (agent.buffer.ring.whole_episodes or not training)
-        self.policy = TracedPolicy(
-            address_of(machine.run, 0), np.zeros(1, np.int64), outputs.numpy()
-        )
+        no_trace_yet = np.zeros(1, np.int64)
+        self.policy = TracedPolicy(address_of(machine.run, 0), no_trace_yet, outputs.numpy())
 
     def _call(self, function: Traced) -> Any:
         """A trace serves every copy. Eager torch leaves out the ones that wait."""
@@ -98,7 +97,8 @@ class Actor:
 
     def refresh(self) -> None:
         """Let compiled code run the trace, for as long as it holds."""
-        self.policy.trace[0] = self._act.address()
+        if self._agent.table is None:
+            self.policy.trace[0] = self._act.address()
 
     def renew(self) -> None:
         """Before an evaluation, as training may have changed what the traces assume."""

@@ -25,6 +25,7 @@ class Trajectory(NamedTuple):
 
 
 def protocol(agent: Agent) -> Exploration:
+    """How an evaluation chooses actions."""
     config = agent.setup.config
     if config.algo.kind == "random":
         return agent.exploration
@@ -37,15 +38,15 @@ class Evaluator:
 
     def __init__(self, agent: Agent, world: World) -> None:
         config, mdp = agent.setup.config, world.dynamics
-        self._starts = (
-            len(mdp.starts) if config.eval.starts == "all" and isinstance(mdp, Mdp) else 0
-        )
+        self._starts = 0  # how many start states are taken in turn, unless they are drawn
+        if config.eval.starts == "all" and isinstance(mdp, Mdp):
+            self._starts = len(mdp.starts)
         # Where episodes may follow on from each other, one new copy plays them all in turn.
         self._is_episodic = world.is_episodic
         copies = COMPILED_COPIES if world.dynamics else PYTHON_COPIES if world.is_episodic else 1
         self.loop = Loop(agent, world, copies, evaluation_cut(config, world.task), protocol(agent))
 
-    def _waves(self, episodes: int) -> Iterator[int]:
+    def _batches_of_episodes(self, episodes: int) -> Iterator[int]:
         """Reset a copy for each of the next few episodes, and yield how many those are."""
         loop, count = self.loop, episodes * (self._starts or 1)
         loop.clock["stop"] = UNLIMITED
@@ -63,7 +64,7 @@ class Evaluator:
         """The episodes, their infos, and each start's value. It yields, so it can be stopped."""
         parts, infos, values = [], [], []
         self.loop.actor.renew()
-        for count in self._waves(episodes):
+        for count in self._batches_of_episodes(episodes):
             values += self.loop.actor.values().tolist()
             while self.loop.play():
                 yield
@@ -77,7 +78,7 @@ class Evaluator:
     def trajectories(self, episodes: int) -> Iterator[Trajectory]:
         """The same episodes, step by step."""
         loop, state = self.loop, self.loop.state
-        for count in self._waves(episodes):
+        for count in self._batches_of_episodes(episodes):
             seen, states, steps = [state.observations.copy()], [state.states.copy()], []
             while loop.play(rounds=1):
                 seen.append(state.next_observations.copy())

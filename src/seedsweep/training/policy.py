@@ -31,9 +31,8 @@ class Policy:
 
     def __init__(self, agent: Agent, world: World) -> None:
         self._agent, self._world, self._task = agent, world, agent.task
-        self._loop = Loop(
-            agent, replace(world, dynamics=None, make=None), 1, UNLIMITED, protocol(agent)
-        )
+        stepped_by_the_caller = replace(world, dynamics=None, make=None)
+        self._loop = Loop(agent, stepped_by_the_caller, 1, UNLIMITED, protocol(agent))
         self._observer = Observer(world, agent.setup.frames, history=0)
         self._steps, self._name = 0, agent.setup.config.algo.name
 
@@ -44,7 +43,7 @@ class Policy:
     def act(self, observation: Any, info: Info = None) -> Any:
         self._show(self._features(self._observer, observation, self._steps == 0), observation, info)
         self._steps += 1
-        self._loop.pick_actions()
+        self._loop.choose_actions()
         return self._world.actions.action(self._loop.state.controls[0].tolist())
 
     def q_values(self, observation: Any, info: Info = None) -> Array:
@@ -59,7 +58,7 @@ class Policy:
         if self._agent.exploration.sampled:
             return np.asarray(scipy.special.softmax(preferences))
         legal, best = np.isfinite(preferences), preferences == preferences.max()
-        epsilon = self._loop.settings.exploration.last
+        epsilon = self._loop.settings.exploration.epsilon_end
         return np.asarray(epsilon * legal / legal.sum() + (1 - epsilon) * best / best.sum())
 
     @cached_property
@@ -76,9 +75,7 @@ class Policy:
 
     def _preferences(self, observation: Any, info: Info) -> Array:
         if self._task.is_continuous:
-            raise UserError(
-                "Continuous actions cannot be listed. Use policy.network or policy.act."
-            )
+            raise UserError("Continuous actions cannot be listed. Use policy.network or .act.")
         # A question must leave the episode's stack of frames and its memory alone.
         state, aside = self._loop.state, Observer(self._world, self._agent.setup.frames, history=0)
         self._show(self._features(aside, observation, True), observation, info)
@@ -86,7 +83,7 @@ class Policy:
         [preferences] = self._loop.actor.preferences()
         state.next_observations[:] = memory
         aside.release()
-        legal = state.observations[0, -self._task.actions :] if self._task.masked else True
+        legal = state.observations[0, self._task.legal_columns] if self._task.masked else True
         return np.where(legal, preferences, -np.inf)
 
     def _show(self, features: Any, observation: Any, info: Info) -> None:
@@ -98,11 +95,11 @@ class Policy:
         if task.finite_horizon and task.time_limit:
             row[count] = max(0.0, 1 - self._steps / task.time_limit)
         if task.masked and isinstance(mdp := self._world.dynamics, Mdp):
-            row[-task.actions :] = self._world.actions.legal(mdp.legal[int(row[0])])
+            row[task.legal_columns] = self._world.actions.legal(mdp.legal[int(row[0])])
         elif task.masked:
             if info is None:
                 raise ValueError("This policy honours legal actions: call act(observation, info).")
-            row[-task.actions :] = self._world.actions.legal(info["action_mask"])
+            row[task.legal_columns] = self._world.actions.legal(info["action_mask"])
         if not np.isfinite(row).all():
             raise ValueError(f"The observation {observation} is not finite.")
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from seedsweep.agents import Agent, Dqn
 from seedsweep.core import bounds
-from seedsweep.core.normaliser import CLIP
+from seedsweep.core.normaliser import CLIP, SCALE, SHIFT
 from seedsweep.networks.critics import ActorAndCritics
 
 
@@ -27,17 +27,21 @@ class Standalone(nn.Module):
     def __init__(self, agent: Agent, network: Any) -> None:
         super().__init__()
         task, statistics = agent.task, agent.setup.running_statistics
-        self._squashes = isinstance(network, ActorAndCritics)
-        self.layers: Any = copy.deepcopy(network.actor if self._squashes else network)
+        has_critics = isinstance(network, ActorAndCritics)
+        self._task, self._squashes = task, has_critics or agent.exploration.squashed
+        self.layers: Any = copy.deepcopy(network.actor if has_critics else network)
         for module in self.layers.modules():
             for name in {"predict", "forward"} & vars(module).keys():  # which cannot be pickled
                 delattr(module, name)
-        self._head, self._task = agent.head if isinstance(agent, Dqn) else None, task
+        self._q_values = None
+        if isinstance(agent, Dqn):  # the head's serves without the agent, unless it is overridden
+            is_overridden = type(agent).q_values is not Dqn.q_values
+            self._q_values = agent.q_values if is_overridden else agent.head.q_values
         features = [at for at, f in enumerate(task.features) for _ in range(f.categories or 1)]
         inputs = features[task.slots :]  # the feature behind each
-        self.register_buffer("shift", torch.tensor(statistics.scaling[0, inputs]))
-        self.register_buffer("scale", torch.tensor(statistics.scaling[1, inputs]))
-        self.register_buffer("limit", torch.tensor(CLIP if len(statistics.moving) else torch.inf))
+        self.register_buffer("shift", torch.tensor(statistics.scaling[SHIFT, inputs]))
+        self.register_buffer("scale", torch.tensor(statistics.scaling[SCALE, inputs]))
+        self.register_buffer("limit", torch.tensor(CLIP if len(statistics.features) else torch.inf))
         self.register_buffer("axes", torch.tensor(bounds.axes(task.bounds).tolist()))
         self.eval()
 
@@ -49,12 +53,11 @@ class Standalone(nn.Module):
         blank = inputs.new_zeros(inputs.shape[0], self._task.memory)
         inputs.memory = blank if memory is None else memory
         outputs = self.layers(inputs)
-        result = self._head.q_values(outputs) if self._head else outputs[:, : self._task.actions]
+        result = self._q_values(outputs) if self._q_values else outputs[:, : self._task.actions]
         if self._task.is_continuous:
             low, high, centre, radius = self.axes.T
-            result = (centre + radius * (result.tanh() if self._squashes else result)).clamp(
-                low, high
-            )
+            result = result.tanh() if self._squashes else result
+            result = (centre + radius * result).clamp(low, high)
         return (result, outputs.memory) if hasattr(outputs, "memory") else result
 
     def _scaled(self, features: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Objects as named arrays and a JSON outline, so that loading them runs nothing from the file.
 
 State is found by its type. It is loaded in place, since traces and kernels hold its addresses.
+An outline is a plain value, or [kind, path, content], where the path names the value's array.
 """
 
 import functools
@@ -16,6 +17,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim import Optimizer
 
 from seedsweep.config.values import Section
 from seedsweep.core.records import Array
@@ -41,10 +43,7 @@ KEEPERS: dict[type, tuple[Any, Any]] = {
     ),
     Log: (Log.get_state, Log.set_state),
     torch.Generator: (torch.Generator.get_state, torch.Generator.set_state),
-    torch.optim.Optimizer: (
-        torch.optim.Optimizer.state_dict,
-        torch.optim.Optimizer.load_state_dict,
-    ),
+    Optimizer: (Optimizer.state_dict, Optimizer.load_state_dict),
 }
 
 
@@ -67,10 +66,8 @@ def fill(target: Array | Tensor, saved: Array) -> None:
 
 def _refilled(current: Any, saved: Any) -> Any:
     """`current` with the saved values if they fit it, and otherwise the saved array itself."""
-    is_like = isinstance(current, type(saved)) and (current.shape, current.dtype) == (
-        saved.shape,
-        saved.dtype,
-    )
+    is_like = isinstance(current, type(saved)) and current.shape == saved.shape
+    is_like = is_like and current.dtype == saved.dtype
     if is_like and (isinstance(current, Tensor) or current.flags.writeable):
         fill(current, saved)
         return current
@@ -105,30 +102,23 @@ def save(
             if not isinstance(value, Tensor):
                 return ["array", path, None]
             gradient = outline(value.grad, f"{path}.grad") if value.is_leaf else None
-            return [
-                "tensor",
-                path,
-                [str(value.device), value.is_leaf and value.requires_grad, gradient],
-            ]
+            is_learned = value.is_leaf and value.requires_grad
+            return ["tensor", path, [str(value.device), is_learned, gradient]]
         if keeper := _keeper(value):
             return ["kept", path, outline(keeper[0](value), f"{path}.state")]
         if isinstance(value, dict):
             pairs = enumerate(value.items())
             return ["dict", path, [outline(pair, f"{path}.{at}") for at, pair in pairs]]
         if isinstance(value, list | tuple | deque | set):
-            kind = type(value)
-            label = (
-                f"{kind.__module__}:{kind.__name__}" if hasattr(kind, "_make") else kind.__name__
-            )
+            label = type(value).__name__
+            if hasattr(value, "_make"):  # a named tuple
+                label = f"{type(value).__module__}:{label}"
             items = [outline(item, f"{path}.{at}") for at, item in enumerate(value)]
             return [label, path, items, *([value.maxlen] if isinstance(value, deque) else [])]
         if hasattr(value, "__dict__") and not isinstance(value, Tensor):
             names = [key for key in vars(value) if key not in getattr(type(value), "unsaved", ())]
-            return [
-                "object",
-                path,
-                {key: outline(vars(value)[key], f"{path}.{key}") for key in names},
-            ]
+            attributes = {key: outline(vars(value)[key], f"{path}.{key}") for key in names}
+            return ["object", path, attributes]
         if strict:
             raise Unsavable(f"{path} is a {type(value).__name__}")
         return ["same", None, None]
@@ -168,19 +158,16 @@ def load(root: Any, name: str, arrays: Mapping[str, Array], strict: bool = True)
             keeper[1](current, restored(content, None))
             return current
         if kind == "object" and hasattr(current, "__dict__"):
-            vars(current).update(
-                {key: restored(part, vars(current).get(key)) for key, part in content.items()}
-            )
+            for key, part in content.items():
+                vars(current)[key] = restored(part, vars(current).get(key))
             return current
         if kind == "dict":
             current = current if isinstance(current, dict) else {}
-            keys = [restored(pair[2][0], None) for pair in content]
-            values = [
-                restored(pair[2][1], current.get(key))
-                for key, pair in zip(keys, content, strict=True)
-            ]
+            before = dict(current)
             current.clear()
-            current.update(dict(zip(keys, values, strict=True)))
+            for _, _, (key, value) in content:
+                key = restored(key, None)
+                current[key] = restored(value, before.get(key))
             return current
         module, _, label = kind.rpartition(":")
         made = SEQUENCES.get(kind) or getattr(sys.modules.get(module), label, None)

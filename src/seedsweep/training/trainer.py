@@ -39,9 +39,9 @@ Event = Episodes | Trained | dict[str, Any] | None
 def _episodes(phase: str, records: Array, infos: Array, rule: SuccessRule) -> Episodes:
     if not np.isfinite(records["episode_return"]).all():
         raise SeedFailed("a reward was not finite")
-    met = (records["terminated"] | (not rule.terminated)) & (
-        records["length"] <= (rule.max_length or UNLIMITED)
-    )
+    met = records["length"] <= (rule.max_length or UNLIMITED)
+    if rule.terminated:
+        met &= records["terminated"]
     if rule.min_return is not None:
         met &= records["episode_return"] >= rule.min_return
     if rule.is_success:
@@ -73,13 +73,17 @@ class Trainer:
     def has_begun_to_learn(self) -> bool:
         return bool(self.loop.clock["updates"]) or self.config.algo.kind == "random"
 
+    @property
+    def _is_at_the_end(self) -> bool:
+        return self.evaluations_done == len(self.grid) - 1
+
     def run(self) -> Iterator[Event]:
         while self.evaluations_done < len(self.grid):
             self.loop.clock["stop"] = self.grid[self.evaluations_done]
             while self.loop.play() or self.loop.clock["logged"]:
                 yield from self._collect()
                 yield None
-            if self.evaluations_done == len(self.grid) - 1:
+            if self._is_at_the_end:
                 yield Trained()
             yield from self.evaluate()
 
@@ -87,9 +91,8 @@ class Trainer:
         if logged := self.loop.clock["logged"]:
             self.loop.clock["logged"] = 0
             records = self.loop.state.log[:logged].copy()
-            yield _episodes(
-                "train", records, self.loop.python_envs.take_infos(records), self._train_rule
-            )
+            infos = self.loop.python_envs.take_infos(records)
+            yield _episodes("train", records, infos, self._train_rule)
 
     def check_weights(self) -> None:
         learned = [p for part in self.agent.optimisers() for p in part.parameters]
@@ -100,11 +103,7 @@ class Trainer:
     def evaluate(self) -> Iterator[Event]:
         self.check_weights()
         clock, protocol = self.loop.clock, self.config.eval
-        count = (
-            protocol.final_episodes
-            if self.evaluations_done == len(self.grid) - 1
-            else protocol.episodes
-        )
+        count = protocol.final_episodes if self._is_at_the_end else protocol.episodes
         assert count
         self.generators_before = generators.get_state()
         if self.config.own_modules:  # whose acting may change the agent, as a normaliser's does

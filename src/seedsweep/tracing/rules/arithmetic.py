@@ -32,17 +32,13 @@ def _pow(x: Any, power: Any) -> Any:
     return x.sqrt() if power == 0.5 else (x.log() * power).exp()
 
 
+def _tensor(value: Any) -> Tensor:
+    return value if isinstance(value, Tensor) else torch.scalar_tensor(value)
+
+
 def _clamp(x: Tensor, low: Any = None, high: Any = None) -> Tensor:
-    x = (
-        x
-        if low is None
-        else x.maximum(low if isinstance(low, Tensor) else torch.scalar_tensor(low))
-    )
-    return (
-        x
-        if high is None
-        else x.minimum(high if isinstance(high, Tensor) else torch.scalar_tensor(high))
-    )
+    x = x if low is None else x.maximum(_tensor(low))
+    return x if high is None else x.minimum(_tensor(high))
 
 
 def _log1p(x: Tensor) -> Tensor:
@@ -81,8 +77,8 @@ RULES: dict[str, Any] = {
     "trunc": lambda x: where(x < 0, -(-x).floor(), x.floor()),
     "ceil": lambda x: -(-x).floor(),
     **dict.fromkeys(["sign", "sgn"], lambda x: (x > 0).float() - (x < 0).float()),
-    "gt": lambda a, b: torch.lt(b if isinstance(b, Tensor) else torch.scalar_tensor(b), a),
-    "ge": lambda a, b: torch.le(b if isinstance(b, Tensor) else torch.scalar_tensor(b), a),
+    "gt": lambda a, b: torch.lt(_tensor(b), a),
+    "ge": lambda a, b: torch.le(_tensor(b), a),
     "ne": lambda a, b: ~(a == b),
     "isnan": lambda x: x != x,
     "logical_not": lambda x: x == 0,
@@ -101,7 +97,7 @@ RULES: dict[str, Any] = {
     "mean": _mean,
     "var": _var,
     "std": lambda *args, **kwargs: _var(*args, **kwargs).sqrt(),
-    "sum": lambda x, dims=None, keepdim=False, dtype=None: x.to(dtype).sum(dims, keepdim),
+    "sum": lambda x, dims=None, keepdim=False, dtype=None: x.to(dtype).sum(dims, keepdim).to(dtype),
     "amin": lambda x, *args: -(-x).amax(*args),
     "remainder": lambda a, b: a - b * (a / b).floor(),
     "mv": lambda a, b: a.mm(b[:, None]),

@@ -41,9 +41,8 @@ def _scatter(x: Tensor, dim: int, index: Tensor, source: Any, add: bool = False)
 
 def _picked(x: Tensor, indices: list[Tensor]) -> Tensor:
     """For x[rows, columns], a mask of [pairs, elements of x]."""
-    assert x.ndim == len(indices) == 2 and all(
-        i.ndim == 1 and i.dtype == torch.int64 for i in indices
-    )
+    assert x.ndim == len(indices) == 2
+    assert all(i.ndim == 1 and i.dtype == torch.int64 for i in indices)
     rows, columns = (where(i < 0, i + size, i) for i, size in zip(indices, x.shape, strict=True))
     return (rows * x.shape[1] + columns)[:, None] == torch.arange(x.numel())
 
@@ -63,14 +62,12 @@ def _index_put(
         return where(indices[0], values, x)
     assert accumulate  # as in the backward pass of x[rows] or x[rows, columns]
     if len(indices) == 2 and indices[0] is None:
-        return _index_put(x.transpose(0, 1), indices[1:], values.transpose(0, 1), True).transpose(
-            0, 1
-        )
+        transposed = _index_put(x.transpose(0, 1), indices[1:], values.transpose(0, 1), True)
+        return transposed.transpose(0, 1)
     if len(indices) == 1:
         rows = where(indices[0] < 0, indices[0] + len(x), indices[0]).flatten()
-        return x + (
-            (torch.arange(len(x))[:, None] == rows).float() @ values.reshape(len(rows), -1)
-        ).view(x.shape)
+        one_hot = (torch.arange(len(x))[:, None] == rows).float()
+        return x + (one_hot @ values.reshape(len(rows), -1)).view(x.shape)
     return x + where(_picked(x, indices), values[:, None], 0).sum(0).view(x.shape)
 
 

@@ -6,17 +6,15 @@ from typing import Any
 import torch
 from torch import Tensor, where
 
+from seedsweep.tracing import operators
 from seedsweep.tracing.rules.indexing import flip, pad
-
-ours = torch.ops.seedsweep
 
 
 def _patches(x: Tensor, kernel: Any, stride: list[int], padding: list[int]) -> Tensor:
     """[channels, kernel height, kernel width, height, width, batch]."""
     x = pad(x, [padding[-1]] * 2 + [padding[0]] * 2)
-    return (
-        x.unfold(2, kernel[0], stride[0]).unfold(3, kernel[1], stride[-1]).permute(1, 4, 5, 2, 3, 0)
-    )
+    windows = x.unfold(2, kernel[0], stride[0]).unfold(3, kernel[1], stride[-1])
+    return windows.permute(1, 4, 5, 2, 3, 0)
 
 
 def _convolution(
@@ -36,17 +34,13 @@ def _convolution_backward(
 ) -> Any:
     *settings, wanted = rest
     columns = _patches(x, weight.shape[2:], stride, padding).reshape(weight[0].numel(), -1)
-    rows, below = gradient.permute(1, 2, 3, 0).reshape(len(weight), -1), None
+    rows, grad_input = gradient.permute(1, 2, 3, 0).reshape(len(weight), -1), None
     if wanted[0]:
         assert set(stride) == {1}
-        margins = [
-            size - 1 - pad
-            for size, pad in zip(weight.shape[2:], [*padding, *padding], strict=False)
-        ]
-        below = _convolution(
-            gradient, flip(weight, [2, 3]).transpose(0, 1), None, stride, margins, *settings
-        )
-    return below, (rows @ columns.T).view(weight.shape), rows.sum(1)
+        margins = [weight.shape[2] - 1 - padding[0], weight.shape[3] - 1 - padding[-1]]
+        flipped = flip(weight, [2, 3]).transpose(0, 1)
+        grad_input = _convolution(gradient, flipped, None, stride, margins, *settings)
+    return grad_input, (rows @ columns.T).view(weight.shape), rows.sum(1)
 
 
 def _softmax(x: Tensor, dim: int, _: bool) -> Tensor:
@@ -67,8 +61,8 @@ def _logsumexp(x: Tensor, dims: list[int], keepdim: bool = False) -> Tensor:
 def _layer_norm(x: Tensor, shape: list[int], weight: Any, bias: Any, eps: float) -> Any:
     dims = list(range(-len(shape), 0))
     mean = x.mean(dims, True)
-    scale = (ours.squared_gap(x, mean).mean(dims, True) + eps).rsqrt()
-    y = ours.scaled_gap(x, mean, scale)
+    scale = (operators.squared_gap(x, mean).mean(dims, True) + eps).rsqrt()
+    y = operators.scaled_gap(x, mean, scale)
     if weight is not None:
         y = y * weight if bias is None else bias.addcmul(y, weight)
     return y, mean, scale
@@ -77,7 +71,7 @@ def _layer_norm(x: Tensor, shape: list[int], weight: Any, bias: Any, eps: float)
 def _layer_norm_backward(
     gradient: Tensor, x: Tensor, shape: list[int], mean: Tensor, scale: Tensor, weight: Any, *_: Any
 ) -> Any:
-    dims, y = list(range(-len(shape), 0)), ours.scaled_gap(x, mean, scale)
+    dims, y = list(range(-len(shape), 0)), operators.scaled_gap(x, mean, scale)
     weight = x.new_ones(shape) if weight is None else weight
 
     def weighted_mean(z: Tensor) -> Tensor:
@@ -86,8 +80,8 @@ def _layer_norm_backward(
         return (z * weight).mean(dims, True)  # type: ignore[no-any-return]
 
     means = weighted_mean(gradient), weighted_mean(gradient * y)
-    below = ours.norm_backward(gradient, weight, y, *means, scale)
-    return below, (gradient * y).sum_to_size(shape), gradient.sum_to_size(shape)
+    grad_input = operators.norm_backward(gradient, weight, y, *means, scale)
+    return grad_input, (gradient * y).sum_to_size(shape), gradient.sum_to_size(shape)
 
 
 def _reduced(losses: Tensor, reduction: int) -> Tensor:
@@ -116,7 +110,5 @@ RULES: dict[str, Any] = {
     "mse_loss": lambda x, y, reduction=1: _reduced((x - y) * (x - y), reduction),
     "mse_loss_backward": lambda g, x, y, reduction: _spread(g, (x - y) * 2, reduction),
     "huber_loss": _huber,
-    "huber_loss_backward": lambda g, x, y, how, delta: _spread(
-        g, (x - y).clamp(-delta, delta), how
-    ),
+    "huber_loss_backward": lambda g, x, y, how, d: _spread(g, (x - y).clamp(-d, d), how),
 }

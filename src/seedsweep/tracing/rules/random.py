@@ -3,12 +3,13 @@
 import math
 from typing import Any
 
-import torch
 from torch import Tensor
+
+from seedsweep.tracing.operators import draw
 
 
 def _uniform(shape: Any) -> Any:
-    return torch.ops.seedsweep.draw(list(shape) or [1]).view(shape)
+    return draw(list(shape) or [1]).view(shape)
 
 
 def _normal(shape: Any) -> Any:
@@ -26,7 +27,7 @@ def _whole(*arguments: Any, **_: Any) -> Any:
 
 
 def _multinomial(weights: Tensor, count: int, replacement: bool = False) -> Any:
-    """The first of several exponential clocks to ring."""
+    """The largest of weight / E, where each E is exponential: the Gumbel-max trick."""
     assert count == 1
     return (weights / (1e-30 - (1 - _uniform(weights.shape)).log())).argmax(-1, keepdim=True)
 
