@@ -58,7 +58,7 @@ def test_a_report_draws_the_unfinished_seeds_and_keeps_them_out_of_the_means(mon
         results = seedsweep.load("broken")
         [[panel, *_]] = curves.curves(results)
         [(name, line)] = panel.draw(axes := Figure().add_subplot()).items()
-        assert name == "dqn (unfinished)" and "unfinished" in axes.get_title("left")
+        assert name == "dqn (unfinished)" and "unfinished" in axes.get_title()
         assert line.get_xdata().tolist()[:3] == [0, 10, 20] and line.get_xdata()[-1] < 400
         assert results.summary["seeds"].item() == 0
         assert "0 of 1" in command("list broken").stdout

@@ -1,6 +1,5 @@
 """What goes into a paper: searches, figures and LaTeX."""
 
-import math
 import re
 import shutil
 import subprocess
@@ -14,8 +13,9 @@ from helpers import sweep, write
 from matplotlib.figure import Figure
 
 import seedsweep
-from seedsweep.report import analysis, curves, plots, statistics
-from seedsweep.report.formats import Table, column_decimals, latex
+from seedsweep.report import analysis, plots, statistics, tuning
+from seedsweep.report.escape import latex
+from seedsweep.report.formats import Table, column_decimals
 from seedsweep.report.results import combined
 
 TUNED = """seeds: 3
@@ -43,8 +43,14 @@ def test_search_csv_has_a_row_per_setting_and_seed_and_a_column_per_key(tuned):
     assert by_gamma.tolist() == pytest.approx(tuned.summary["mean_return"].tolist()[1:])
 
 
+def test_the_search_table_marks_one_winner(tuned):
+    searched, _ = tuning.tables(tuned)
+    [winner] = [at for at, row in enumerate(searched.rows) if row[-1] == "yes"]
+    assert (winner, 3) in searched.best_cells()
+
+
 def test_a_sensitivity_curve_has_an_interval_over_seeds(tuned):
-    panels = {panel.name: panel for row in curves.sensitivity(tuned) for panel in row}
+    panels = {panel.name: panel for row in tuning.sensitivity(tuned) for panel in row}
     panels["line_world-search-algo.lr"].draw(axes := Figure().add_subplot())
     by_seed = tuned.search.groupby(["algo.lr", "seed"])["mean_return"].mean().unstack().to_numpy()
     possible = tuned.entries[0].possible("mean_return")
@@ -53,6 +59,26 @@ def test_a_sensitivity_curve_has_an_interval_over_seeds(tuned):
     assert line.get_xdata().tolist() == [0.01, 0.1, 1] and axes.get_xscale() == "log"
     np.testing.assert_allclose(line.get_ydata().astype(float), expected[:, 0])
     np.testing.assert_allclose(np.array(bars.get_segments())[..., 1], expected[:, 1:])
+
+
+def test_two_variants_bars_stand_side_by_side():
+    variants = "{a: {grid: {algo.lr: [0.1, 1]}}, b: {algo.gamma: 0.5, grid: {algo.lr: [0.1, 1]}}}"
+    write("two.yaml", f"seeds: 2\nbase: {{algo: tabular_q, steps: 9}}\nvariants: {variants}")
+    [[panel]] = tuning.sensitivity(sweep("experiment=two"))
+    panel.draw(axes := Figure(dpi=72).add_subplot())
+    a, b = (bars.get_transform().transform([1, 0]) for _, _, [bars] in axes.containers)
+    assert b - a == pytest.approx([tuning.BAR_GAP, 0])
+
+
+def test_a_settings_interval_is_not_cut_to_another_settings_range():
+    variants = "{plain: {}, tuned: {env.goal_reward: 9, search: {algo.lr: [0.1, 1]}}}"
+    base = "{algo: tabular_q, episodes: 1}"
+    write("rich.yaml", f"seeds: 1\nsearch: {{seeds: 6}}\nbase: {base}\nvariants: {variants}")
+    results = sweep("experiment=rich")
+    scores = np.array(results.manifest["search"]["candidates"][0]["scores"])
+    expected = statistics.mean_interval(scores, *results.entries[1].possible("mean_return"))
+    assert expected.high > expected.centre > 1  # the most that `plain` can earn
+    assert tuning.tables(results)[0].rows[0][3].endswith(f" {expected.high:.2f}]")
 
 
 def test_more_seeds_from_the_saved_config_keep_the_search(tuned):
@@ -80,18 +106,21 @@ def test_twelve_variants_differ_without_colour():
     assert len({look["marker"] for look in looks}) == 12
 
 
-def test_a_report_removes_its_own_stale_figures_and_no_others():
-    sweep("algo=tabular_q,random steps=9 seeds=1 out=run", figures=True, multirun=True)
+def test_a_report_removes_its_own_stale_figures_and_no_others(tuned):
+    shutil.copytree(tuned.path, "run")
     write("run/figures/mine.pdf", "")
     assert Path("run/figures/line_world-loss.pdf").exists()
-    sweep("algo=random steps=9 seeds=1 out=run")
+    sweep("experiment=run/config.yaml out=run")  # which draws nothing
     assert [path.name for path in Path("run/figures").glob("*.pdf")] == ["mine.pdf"]
 
 
 def test_the_best_is_bold_in_each_group_with_its_ties():
-    rows = [["a", "1.0 [0, 2]"], ["a", "2.0 [1, 3]"], ["a", "2.0 [0, 4]"], ["b", "-1.0"], ["b", ""]]
-    scores = dict(enumerate(zip("aaabb", [1, 2, 2.01, -1, math.nan], strict=True)))
-    assert Table("", ["", ""], rows).mark_best(1, scores).best == {(1, 1), (2, 1)}
+    table = Table("", ["env", "return"], ranked="return")
+    for score in (1, 2, 2.01):
+        table.add("a", f"{score:.1f} [0, {2 * score}]", score=score, group="a")
+    table.add("b", "-1.0", score=-1, group="b")
+    table.add("b", "", group="b")
+    assert table.best_cells() == {(1, 1), (2, 1)}
 
 
 def test_every_greek_letter_is_mathematics():

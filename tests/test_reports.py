@@ -12,7 +12,8 @@ from helpers import ROOT, command, planned, sweep, write
 import seedsweep
 from seedsweep.errors import UserError
 from seedsweep.report import analysis, reference
-from seedsweep.report.publish import publish
+from seedsweep.report.publish import publish, terminal_text, with_baseline
+from seedsweep.report.results import combined
 
 SEARCH = """\
 seeds: 3
@@ -45,6 +46,11 @@ def test_the_result_is_the_last_point_and_not_the_best():
     assert "Zero width" in table and "0/3" in table
 
 
+def test_seeds_that_never_solve_the_task_count_in_the_median():
+    results = publish(with_curves([[100, 100, 100], [0, 0, 0], [0, 0, 0]]))
+    assert analysis.efficiency_table(results).rows[0][-2:] == ["1/3", "never"]
+
+
 def test_a_half_finished_seed_is_flagged_and_left_out():
     folder = sweep("algo=random steps=30 seeds=3 out=run").path
     expected = seedsweep.load(folder).entries[0].final("mean_return")[:2].mean()
@@ -70,7 +76,7 @@ def test_repeating_every_episode_changes_no_interval():
 def test_folders_are_compared_and_never_pooled():
     for name, gamma in (("near", 0), ("far", 0.9)):
         sweep(f"algo=tabular_q algo.gamma={gamma} seeds=5 out={name}")
-    printed = command("report near far --out both", figures=True).stdout
+    printed = command("report near far --out both").stdout
     summary = pd.read_csv("both/summary.csv")
     assert summary["variant"].tolist() == ["near: tabular_q", "far: tabular_q"]
     assert summary["seeds"].tolist() == [5, 5] and "better" in printed
@@ -78,6 +84,32 @@ def test_folders_are_compared_and_never_pooled():
         Path("both/report.html").read_text().split("Keys that differ")[1].split("</table>")[0]
     )
     assert re.findall("<td>(.*?)</td>", differing) == ["algo.gamma"]
+
+
+def test_a_variant_that_two_folders_share_is_listed_once():
+    first = sweep("algo=tabular_q,random steps=20 seeds=2 out=a", multirun=True)
+    both = combined([first, sweep("algo=random steps=20 seeds=2 out=b")])
+    assert both.summary["variant"].tolist() == ["a: tabular_q", "a: random"]
+    assert "b: random has the same seeds and scores as a: random" in terminal_text(both)
+    assert with_baseline(both, "b: random").baseline == "a: random"
+    more_seeds = combined([first, sweep("algo=random steps=20 seeds=3 out=b")])
+    assert more_seeds.summary["seeds"].tolist() == [2, 2, 3]
+
+
+def test_folders_that_list_their_environments_in_another_order_are_paired_by_name():
+    def folder(name, envs, rate):
+        variants = f"{{q: {{algo: tabular_q, algo.lr: {rate}}}}}"
+        write(f"{name}.yaml", f"seeds: 3\nsteps: 50\nenvironments: {envs}\nvariants: {variants}")
+        return sweep(f"experiment={name}")
+
+    first = folder("first", "[line_world, frozen_lake]", 0.5)
+    second = folder("second", "[frozen_lake, line_world]", 0.1)
+    both = combined([first, second])
+    chances = [float(row[4]) for row in analysis.comparison_table(both).rows]
+    overall = float(analysis.aggregate_table(both).rows[1][2])
+    assert overall == pytest.approx(sum(chances) / 2, abs=0.01)
+    scores = analysis.normalised_scores(both)["second: q"]
+    assert scores[0].tolist() == analysis.normalised_scores(second)["q"][1].tolist()
 
 
 def test_variant_names_stay_text_in_every_format():

@@ -40,9 +40,11 @@ def test_holms_correction():
     np.testing.assert_allclose(adjusted, [0.06, np.nan, 0.03, 0.06])
 
 
-def test_seeds_that_never_arrive_count_in_the_median():
-    assert statistics.censored_median(np.array([10, 30, np.inf])) == 30
-    assert statistics.censored_median(np.array([10, np.inf, np.inf])) == np.inf
+@pytest.mark.parametrize(("level", "needed"), [(0.05, 4), (0.005, 6)])
+def test_with_no_variance_the_seeds_needed_are_those_of_the_permutation_test(level, needed):
+    assert statistics.seeds_needed(np.full(3, 0.1), np.zeros(3), level) == needed
+    fewer, enough = (statistics.compare(np.ones(n), np.zeros(n)) for n in (needed - 1, needed))
+    assert fewer.p_value > level > enough.p_value
 
 
 def test_the_bootstrap_is_stratified_by_environment():

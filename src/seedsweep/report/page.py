@@ -6,11 +6,12 @@ from typing import Any
 
 import jinja2
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 
 from seedsweep.report import card
-from seedsweep.report.curves import ROUND_STEPS, looks
+from seedsweep.report.curves import variant_styles
+from seedsweep.report.entry import Entry
 from seedsweep.report.formats import Table, number
+from seedsweep.report.plots import Styles, round_ticks
 from seedsweep.report.results import Results
 from seedsweep.report.summary import warnings
 
@@ -24,40 +25,35 @@ TEMPLATES = jinja2.Environment(
 GOLDEN_RATIO = 0.618  # spreads the dots evenly, and the same way every time
 
 
-def _dots(results: Results) -> list[dict[str, Any]]:
-    """Per environment, each seed's final return as a position in percent."""
-    charts, look = [], looks(results)
-    for env, entries in results.by_env.items():
-        scores = {e.name: (e.finished, e.final("mean_return")) for e in entries if e.finished}
-        if not scores:
-            continue
-        pooled = np.concatenate([values for _, values in scores.values()])
-        low, high = pooled.min(), pooled.max()
-        if np.isclose(low, high):
-            margin = max(1, abs(low) * 1e-3)  # 1 is lost on a huge return
-            low, high = low - margin, high + margin
-        ticks = MaxNLocator(5, steps=ROUND_STEPS).tick_values(low, high)
-        low, high, rows = ticks[0], ticks[-1], []
-        for name, (seeds, values) in scores.items():
-            across = np.round(100 * (values - low) / (high - low), 2)
-            down = np.round(20 + 60 * ((0.5 + np.arange(len(values)) * GOLDEN_RATIO) % 1))
-            dots = zip(across, down, seeds, map(number, values), strict=True)
-            mean = round(float(across.mean()), 2)
-            rows.append({"name": name, "colour": look[name]["color"], "dots": dots, "mean": mean})
-        charts.append({"env": env, "rows": rows, "ticks": [f"{tick:z,.10g}" for tick in ticks]})
-    return charts
+def _dot_chart(entries: list[Entry], looks: Styles) -> dict[str, Any]:
+    """Each seed's final return in one environment, as a position in percent."""
+    pooled = np.concatenate([entry.final("mean_return") for entry in entries])
+    low, high = pooled.min(), pooled.max()
+    if np.isclose(low, high):
+        margin = max(1, abs(low) * 1e-3)  # 1 is lost on a huge return
+        low, high = low - margin, high + margin
+    ticks = round_ticks().tick_values(low, high)
+    rows = []
+    for entry in entries:
+        returns = entry.final("mean_return")
+        across = np.round(100 * (returns - ticks[0]) / (ticks[-1] - ticks[0]), 2)
+        down = np.round(20 + 60 * ((0.5 + np.arange(len(returns)) * GOLDEN_RATIO) % 1))
+        dots = zip(across, down, entry.finished, map(number, returns), strict=True)
+        colour, mean = looks[entry.name]["color"], round(float(across.mean()), 2)
+        rows.append({"name": entry.name, "colour": colour, "dots": dots, "mean": mean})
+    return {"env": entries[0].env, "rows": rows, "ticks": [f"{tick:z,.10g}" for tick in ticks]}
 
 
 def page(results: Results, tables: list[Table], images: dict[str, bytes], states: Table) -> str:
-    single = len(results.manifests) == 1
+    finished = ([entry for entry in group if entry.finished] for group in results.by_env.values())
     return TEMPLATES.get_template("page.html.jinja").render(
-        title=results.manifest["name"] if single else "Comparison",
-        question=results.manifest["question"] if single else "",
+        title=results.stated("name") or "Comparison",
+        question=results.stated("question"),
         warnings=list(warnings(results)),
         protocol=card.protocol_table(results),
         tables=tables,
         images={name: base64.b64encode(image).decode() for name, image in images.items()},
-        dots=_dots(results),
+        dots=[_dot_chart(entries, variant_styles(results)) for entries in finished if entries],
         details=[card.trouble_table(results), *card.difference_tables(results)],
         shared=[table for table in (states, *card.shared_tables(results)) if table.rows],
         cost=card.cost_table(results),

@@ -11,8 +11,8 @@ import filelock
 import pandas as pd
 
 from seedsweep.errors import UserError, suggestion
-from seedsweep.report import analysis, card, curves, plots, states
-from seedsweep.report.formats import Table, markdown
+from seedsweep.report import analysis, curves, escape, plots, states, tuning
+from seedsweep.report.formats import Table
 from seedsweep.report.page import page
 from seedsweep.report.results import Results, read
 from seedsweep.report.summary import summary_table
@@ -36,12 +36,13 @@ def publish(root: Path, owner: bool = False, baseline: str | None = None) -> Res
 
 
 def with_baseline(results: Results, baseline: str | None) -> Results:
-    names = {entry.name for entry in results.entries}
+    names = {entry.name: entry.name for entry in results.entries}
+    names |= {repeat.name: original for repeat, original in results.repeats}
     if baseline is not None and baseline not in names:
         raise UserError(
             f"The baseline '{baseline}' is not a variant. {suggestion(baseline, names)}"
         )
-    return replace(results, baseline=baseline or results.baseline)
+    return replace(results, baseline=names[baseline] if baseline else results.baseline)
 
 
 def _record_seeds(results: Results, csv_seconds: float) -> None:
@@ -56,10 +57,8 @@ def _record_seeds(results: Results, csv_seconds: float) -> None:
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
     texts = frame.select_dtypes(exclude=["number", "bool"])
-    names = {
-        name: texts[name].map(lambda x: as_text(x) if isinstance(x, str) else x) for name in texts
-    }
-    atomic.write(path, frame.assign(**names).to_csv(index=False, lineterminator="\n"))
+    texts = texts.map(lambda cell: as_text(cell) if isinstance(cell, str) else cell)
+    atomic.write(path, frame.assign(**texts).to_csv(index=False, lineterminator="\n"))
 
 
 def write_tables(results: Results, out: Path) -> None:
@@ -76,74 +75,77 @@ def _write_if_any(path: Path, frame: pd.DataFrame) -> None:
 
 
 def all_tables(results: Results) -> list[Table]:
-    makers = (
-        *(summary_table, analysis.comparison_table, analysis.aggregate_table),
-        *(analysis.efficiency_table, analysis.spread_table, analysis.value_table),
-    )
-    tables = [make(results) for make in makers] + card.search_tables(results)
-    for table in tables[1:] if results.missing_seeds else ():
-        table.notes.append(
-            f"PARTIAL: {results.missing_seeds} failed or unfinished seeds are left out."
-        )
-    return [table for table in tables if table.rows]
+    further = [
+        analysis.comparison_table(results),
+        analysis.aggregate_table(results),
+        analysis.efficiency_table(results),
+        analysis.spread_table(results),
+        analysis.value_table(results),
+        *tuning.tables(results),
+    ]
+    if missing := results.missing_seeds:
+        for table in further:
+            table.notes.append(f"PARTIAL: {missing} failed or unfinished seeds are left out.")
+    return [summary_table(results), *(table for table in further if table.rows)]
 
 
 def as_markdown(results: Results, tables: list[Table]) -> str:
-    question = results.manifest["question"] if len(results.manifests) == 1 else ""
-    return "\n".join([f"{markdown(question)}\n"] * bool(question) + [t.markdown() for t in tables])
+    question = results.stated("question")
+    opening = f"{escape.markdown(question)}\n\n" if question else ""
+    return opening + "\n".join(table.markdown() for table in tables)
 
 
 def write_report(results: Results, out: Path) -> None:
     tables, by_state = all_tables(results), states.frame(results)
+    state_table = states.table(by_state)
     atomic.write(out / "table.md", as_markdown(results, tables))
     atomic.write(out / "table.tex", tables[0].latex())
     _write_if_any(out / "states.csv", by_state)
-    listed = states.table(by_state)
-    texts = [
-        (table.title.lower(), table.latex().encode()) for table in (*tables, listed) if table.rows
+    latex = [(t.title.lower(), t.latex().encode()) for t in (*tables, state_table) if t.rows]
+    _fill(out / "tables", "tex", latex)
+    images = _write_figures(results, by_state, out)
+    atomic.write(out / "report.html", page(results, tables, images, state_table))
+
+
+def _write_figures(results: Results, by_state: pd.DataFrame, out: Path) -> dict[str, bytes]:
+    """Write each sheet, and each of its panels alone. Return the sheets' PNGs by their titles."""
+    sheets = [
+        ("curves", "Learning curves", ("png", "pdf"), curves.curves(results)),
+        ("profiles", "Performance profiles", ("png", "pdf"), curves.profiles(results)),
+        ("sensitivity", "Sensitivity", ("png",), tuning.sensitivity(results)),
+        ("diagnostics", "Training", ("png",), curves.diagnostics(results)),
+        ("states", "Values and greedy actions", ("png",), states.panels(results, by_state)),
     ]
-    _fill(out / "tables", "tex", texts)
-    sheets = {
-        ("curves", "Learning curves"): curves.curves(results),
-        ("profiles", "Performance profiles"): curves.profiles(results),
-        ("sensitivity", "Sensitivity"): curves.sensitivity(results),
-        ("diagnostics", "Training"): curves.diagnostics(results),
-        ("states", "Values and greedy actions"): states.panels(results, by_state),
-    }
-    images = _write_figures(results, {names: list(rows) for names, rows in sheets.items()}, out)
-    atomic.write(out / "report.html", page(results, tables, images, listed))
-
-
-def _write_figures(
-    results: Results, sheets: dict[tuple[str, str], list[list[plots.Panel]]], out: Path
-) -> dict[str, bytes]:
-    """Return each sheet's picture, by its title."""
-    images, singles = dict[str, bytes](), []
     note = f"Seeds not in the means: {results.missing_seeds}" if results.missing_seeds else ""
-    for (name, title), rows in sheets.items():
-        kinds = ("png", "pdf") if name in ("curves", "profiles") else ("png",)
-        files = plots.render(partial(plots.sheet, rows, note), *kinds) if rows else []
-        for kind, content in itertools.zip_longest(kinds, files):
-            if content:
+    images, singles = {}, []
+    for name, title, kinds, panels in sheets:
+        rows = list(panels)
+        if rows and (files := plots.render(partial(plots.sheet, rows, note), *kinds)):
+            images[title] = files[0]
+            for kind, content in zip(kinds, files, strict=True):
                 atomic.write(out / f"{name}.{kind}", content)
-            else:  # it would show other seeds than the tables do
+        else:
+            for kind in kinds:  # an earlier report's would show other seeds than the tables do
                 (out / f"{name}.{kind}").unlink(missing_ok=True)
-        images |= {title: files[0]} if files else {}
         for panel in itertools.chain(*rows):
-            drawn = plots.render(partial(plots.alone, panel, note), "pdf", small=True)
-            singles += [(panel.name, content) for content in drawn]
+            for content in plots.render(partial(plots.alone, panel, note), "pdf", small=True):
+                singles.append((panel.name, content))
     _fill(out / "figures", "pdf", singles)
     return images
 
 
 def _fill(place: Path, kind: str, files: list[tuple[str, bytes]]) -> None:
-    """The files that the last report wrote there go. Any others are the user's, and stay."""
+    """Replace the files that the last report wrote there. Any others are the user's, and stay."""
     place.mkdir(exist_ok=True)
     written: list[str] = []
-    for name, content in files:
-        stems = (f"{folder.file_name(name)}{f'-{n}' if n > 1 else ''}" for n in itertools.count(1))
-        written.append(next(f"{s}.{kind}" for s in stems if f"{s}.{kind}" not in written))
-        atomic.write(place / written[-1], content)
+    for title, content in files:
+        stem = folder.file_name(title)
+        name, copies = f"{stem}.{kind}", 1
+        while name in written:
+            copies += 1
+            name = f"{stem}-{copies}.{kind}"
+        atomic.write(place / name, content)
+        written.append(name)
     for name in set(atomic.read_json(place / ".written.json") or ()) - set(written):
         (place / Path(name).name).unlink(missing_ok=True)
     atomic.write(place / ".written.json", json.dumps(written))

@@ -12,7 +12,7 @@ from seedsweep.core.records import Array
 from seedsweep.report.formats import Table, number
 from seedsweep.report.publish import all_tables, as_markdown, write_csv
 from seedsweep.report.results import Results
-from seedsweep.report.statistics import tidy
+from seedsweep.report.statistics import smallest_p_value, tidy
 from seedsweep.store import atomic
 from seedsweep.store.rows import as_text
 
@@ -32,13 +32,12 @@ class Verdict(NamedTuple):
 
 
 def per_seed(results: Results) -> pd.DataFrame:
-    rows = [
-        (entry.env, entry.name, *row)
-        for entry in results.entries
-        for row in zip(
+    rows = []
+    for entry in results.entries:
+        seeds = zip(
             entry.finished, tidy(entry.final("mean_return")), tidy(entry.areas), strict=True
         )
-    ]
+        rows += [(entry.env, entry.name, *seed) for seed in seeds]
     return pd.DataFrame(rows, columns=["env", "variant", "seed", *MEASURES])
 
 
@@ -74,8 +73,9 @@ def _judge(
         if differs(before[measure].to_numpy(), after[measure].to_numpy(), level):
             gap = f"{number(before[measure].mean())} to {number(after[measure].mean())}"
             return row._replace(reason=f"{measure.replace('_', ' ')} went from {gap}")
-    powerless = 2 / math.comb(len(before) + len(after), len(after)) >= level
-    return row._replace(verdict=CONSISTENT, reason="too few seeds to show a difference" * powerless)
+    if smallest_p_value(len(before), len(after)) >= level:
+        return row._replace(verdict=CONSISTENT, reason="too few seeds to show a difference")
+    return row._replace(verdict=CONSISTENT)
 
 
 def differs(before: Array, after: Array, level: float) -> bool:
@@ -107,4 +107,4 @@ def text(verdicts: list[Verdict]) -> str:
         f"Different: final return or area moved by over {TOLERANCE:.0%}, and by more than chance "
         f"allows. A sound rerun fails at most {FALSE_ALARM:.1%} of the time."
     )
-    return Table("Against the reference", headers, rows, [note], labels=4).text()
+    return Table("Against the reference", headers, rows, notes=[note], labels=4).text()

@@ -1,11 +1,13 @@
 """Statistics over seeds. Every function takes one number per seed, never per episode."""
 
+import itertools
 import math
 import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import scipy.special  # scipy.stats is slow to import, so it is left to load on first use
 
 from seedsweep.core.records import Array
@@ -29,7 +31,7 @@ class Interval(NamedTuple):
 class Comparison(NamedTuple):
     difference: Interval
     p_value: float
-    improvement: float  # the chance that a seed of the variant beats a seed of the baseline
+    improvement: float
 
 
 def tidy(scores: Sequence[float] | Array) -> Array:
@@ -37,7 +39,7 @@ def tidy(scores: Sequence[float] | Array) -> Array:
     return np.array([float(f"{score:.12g}") for score in scores])
 
 
-def t_margin(deviation: Array | float, count: Array | int) -> Array:
+def _t_margin(deviation: Array | float, count: Array | int) -> Array:
     """Half the width of a t interval for the mean. NaN for one seed."""
     quantile = scipy.special.stdtrit(np.asarray(count) - 1, (1 + CONFIDENCE) / 2)
     return np.asarray(quantile * deviation / np.sqrt(count))
@@ -52,26 +54,45 @@ def mean_interval(scores: Array, low: float = -math.inf, high: float = math.inf)
     mean = float(scores[0] if constant else scores.mean())
     if len(scores) == 1:
         return Interval(mean)
-    margin = 0.0 if constant else float(t_margin(scores.std(ddof=1), len(scores)))
+    margin = 0.0 if constant else float(_t_margin(scores.std(ddof=1), len(scores)))
     return Interval(mean, mean - margin, mean + margin).within(low, high)
+
+
+def mean_band(scores: pd.DataFrame, low: float, high: float) -> tuple[Array, Array, Array]:
+    """Each column's mean and the ends of its t interval, over the seeds (rows) that have it."""
+    means = scores.mean().to_numpy()
+    margins = _t_margin(scores.std().to_numpy(), scores.count().to_numpy())
+    lower = np.clip(means - margins, np.minimum(low, means), means)
+    upper = np.clip(means + margins, means, np.maximum(high, means))
+    return means, lower, upper
+
+
+def improvement(scores: Array, baseline: Array) -> float:
+    """The chance that a seed of the variant beats a seed of the baseline. A tie counts half."""
+    wins = scipy.stats.mannwhitneyu(tidy(scores), tidy(baseline), method="asymptotic").statistic
+    return float(wins) / (len(scores) * len(baseline))
+
+
+def smallest_p_value(count: int, other_count: int) -> float:
+    """The least that a two-sided permutation test can give with so many seeds on each side."""
+    return 2 / math.comb(count + other_count, count)
 
 
 def compare(scores: Array, baseline: Array) -> Comparison:
     """Welch's test. With no variance on either side, the exact permutation test."""
     scores, baseline = tidy(scores), tidy(baseline)
-    wins = scipy.stats.mannwhitneyu(scores, baseline, method="asymptotic").statistic
-    improvement = float(wins) / (len(scores) * len(baseline))
     difference = mean_interval(scores).centre - mean_interval(baseline).centre
     if min(len(scores), len(baseline)) < 2:
-        return Comparison(Interval(difference), math.nan, improvement)
-    if np.ptp(scores) == np.ptp(baseline) == 0:
-        splits = math.comb(len(scores) + len(baseline), len(scores))
-        p_value = min(1.0, 2 / splits) if difference else 1.0
-        return Comparison(Interval(difference, difference, difference), p_value, improvement)
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one side is constant
-        test = scipy.stats.ttest_ind(scores, baseline, equal_var=False)
-    low, high = test.confidence_interval(CONFIDENCE)
-    return Comparison(Interval(difference, low, high), float(test.pvalue), improvement)
+        low = high = p_value = math.nan
+    elif np.ptp(scores) == np.ptp(baseline) == 0:
+        low = high = difference
+        p_value = smallest_p_value(len(scores), len(baseline)) if difference else 1.0
+    else:
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a constant side
+            test = scipy.stats.ttest_ind(scores, baseline, equal_var=False)
+        low, high = test.confidence_interval(CONFIDENCE)
+        p_value = float(test.pvalue)
+    return Comparison(Interval(difference, low, high), p_value, improvement(scores, baseline))
 
 
 def holm(p_values: Sequence[float]) -> Array:
@@ -81,11 +102,6 @@ def holm(p_values: Sequence[float]) -> Array:
     scaled = adjusted[order] * np.arange(len(order), 0, -1)
     adjusted[order] = np.minimum(np.maximum.accumulate(scaled), 1)
     return adjusted
-
-
-def censored_median(steps: Array) -> float:
-    """Seeds that never arrived count as infinite, so this is too unless over half arrived."""
-    return float(np.median(steps)) if len(steps) else math.nan
 
 
 def interquartile_mean(by_environment: Sequence[Array]) -> Interval:
@@ -106,14 +122,18 @@ def interquartile_mean(by_environment: Sequence[Array]) -> Interval:
 
 def profile(by_environment: Sequence[Array], levels: Array) -> Array:
     """The share of seeds that score above each level, with environments weighted equally."""
-    return np.asarray(np.mean([(s[:, None] > levels).mean(0) for s in by_environment], 0))
+    shares = [(scores[:, None] > levels).mean(axis=0) for scores in by_environment]
+    return np.asarray(np.mean(shares, axis=0))
 
 
 def seeds_needed(scores: Array, baseline: Array, level: float) -> float:
     """For each side, to find the observed difference four times in five (Guenther 1981)."""
-    gap = abs(tidy(scores).mean() - tidy(baseline).mean())
+    scores, baseline = tidy(scores), tidy(baseline)
+    gap = abs(mean_interval(scores).centre - mean_interval(baseline).centre)
     if min(len(scores), len(baseline)) < 2 or gap == 0:
         return math.nan
+    if np.ptp(scores) == np.ptp(baseline) == 0:  # `compare` then uses the permutation test
+        return next(count for count in itertools.count(2) if smallest_p_value(count, count) < level)
     critical, power = scipy.special.ndtri([1 - level / 2, POWER])
     variance = scores.var(ddof=1) + baseline.var(ddof=1)
     return float(np.ceil(variance * ((critical + power) / gap) ** 2 + critical**2 / 4))

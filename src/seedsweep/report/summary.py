@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from seedsweep.report.analysis import unscaled
+from seedsweep.report.entry import METRICS, Entry
 from seedsweep.report.formats import Table, interval, number
-from seedsweep.report.results import METRICS, Entry, Results
-from seedsweep.report.statistics import Interval
+from seedsweep.report.results import Results
 
 MOST_CLIPPED = 0.01  # of a categorical head's targets
 MOST_FAILURES = 5
@@ -16,49 +15,55 @@ EDITED = "WARNING: the environment's, network's or agent's code was edited after
 
 
 def summary_table(results: Results) -> Table:
-    rows: list[list[str]] = []
-    returns, decimals = (
-        {},
-        [results.decimals("mean_return"), 3, min(2, results.decimals("mean_length"))],
-    )
+    headers = ["env", "variant", "seeds", "steps", "return", "success", "length", "solved"]
+    headers += ["frames", "human-normalised", "states met"]
+    notes = [*warnings(results), *_legend(results)]
+    table = Table("Final evaluation", headers, notes=notes, ranked="return")
+    decimals = {
+        "mean_return": results.decimals("mean_return"),
+        "success_rate": 3,
+        "mean_length": min(2, results.decimals("mean_length")),
+    }
     for env, entries in results.by_env.items():
         for entry in entries:
-            returns[len(rows)] = env, entry.summary["mean_return"]
-            rows.append(_row(entry, decimals))
+            table.add(*_cells(entry, decimals), score=entry.summary["mean_return"], group=env)
         for name, scores in exact_rows(entries).items():
-            cells = [number(scores[metric], d) for metric, d in zip(METRICS, decimals, strict=True)]
-            rows.append([env, name, "", "", *cells, "", "", "", ""])
-    headers = ["env", "variant", "seeds", "steps", "return", "success", "length", "solved"]
-    table = [[*headers, "frames", "human-normalised", "states met"], *rows]
-    used = [at for at in range(len(table[0])) if at < 5 or any(row[at] for row in rows)]
-    headers, *rows = ([row[at] for at in used] for row in table)
-    notes = [*warnings(results), *_legend(results)]
-    return Table("Final evaluation", headers, rows, notes).mark_best(
-        headers.index("return"), returns
-    )
+            cells = [number(scores[metric], decimals[metric]) for metric in METRICS]
+            table.add(env, name, "", "", *cells, "", "", "", "")
+    _drop_empty_columns(table, after="return")
+    return table
 
 
-def _row(entry: Entry, decimals: list[int]) -> list[str]:
-    summary, finished = entry.summary, len(entry.finished)
-    cells = [
-        interval(Interval(*(summary[metric + end] for end in ("", "_low", "_high"))), places)
-        for metric, places in zip(METRICS, decimals, strict=True)
-    ]
-    cells = [cell + "*" * _has_no_width(entry, m) for cell, m in zip(cells, METRICS, strict=True)]
-    count = summary["solved_seeds"]
-    solved = "" if count is None else f"{count}/{len(entry.seeds)}"
-    states = entry.final("states_met").mean() if finished else None
-    continuous = not entry.saved.get("exact")
+def _cells(entry: Entry, decimals: dict[str, int]) -> list[str]:
+    summary, seeds = entry.summary, len(entry.seeds)
+    intervals = []
+    for metric in METRICS:
+        mark = "*" if _has_no_width(entry, metric) else ""
+        intervals.append(interval(entry.interval(metric), decimals[metric]) + mark)
+    counts_states = entry.finished and not entry.saved.get("exact")  # of a binned space
     return [
-        *(entry.env, entry.name, f"{finished} of {len(entry.seeds)}"),
-        *(number(summary["env_steps"], 0), *cells, solved),
-        *(number(summary.get("frames"), 0), number(summary.get("human_normalised"), 3)),
-        number(states, 0) * continuous,
+        entry.env,
+        entry.name,
+        f"{summary['seeds']} of {seeds}",
+        number(summary["env_steps"], 0),
+        *intervals,
+        "" if entry.solved is None else f"{summary['solved_seeds']}/{seeds}",
+        number(summary.get("frames"), 0),
+        number(summary.get("human_normalised"), 3),
+        number(entry.final("states_met").mean(), 0) if counts_states else "",
     ]
+
+
+def _drop_empty_columns(table: Table, after: str) -> None:
+    for column in reversed(range(table.headers.index(after) + 1, len(table.headers))):
+        if not any(row[column] for row in table.rows):
+            for row in (table.headers, *table.rows):
+                del row[column]
 
 
 def _has_no_width(entry: Entry, metric: str) -> bool:
-    return bool(entry.summary[f"{metric}_low"] == entry.summary[f"{metric}_high"])
+    _, low, high = entry.interval(metric)
+    return low == high
 
 
 def exact_rows(entries: list[Entry]) -> dict[str, dict[str, Any]]:
@@ -66,15 +71,70 @@ def exact_rows(entries: list[Entry]) -> dict[str, dict[str, Any]]:
     forms: dict[str, list[Entry]] = {}
     for entry in entries:
         forms.setdefault(repr(entry.saved.get("exact") or {}), []).append(entry)
-    rows: dict[str, dict[str, Any]] = {}
+    rows = {}
     for sharing in forms.values():
-        is_usual = all(
-            len(sharing) > len(other) for other in forms.values() if other is not sharing
-        )
+        others = [other for other in forms.values() if other is not sharing]
+        is_usual = all(len(sharing) > len(other) for other in others)
         whose = "" if is_usual else f" for {', '.join(entry.name for entry in sharing)}"
-        table = sharing[0].saved.get("exact") or {}
-        rows |= {f"{policy} (exact){whose}": scores for policy, scores in table.items()}
+        for policy, scores in (sharing[0].saved.get("exact") or {}).items():
+            rows[f"{policy} (exact){whose}"] = scores
     return rows
+
+
+def warnings(results: Results) -> Iterator[str]:
+    entries, manifests = results.entries, results.manifests.values()
+    if any(record.get("smoke") for record in [*manifests, *(entry.config for entry in entries)]):
+        yield "Smoke run: this checks execution, not convergence."
+    if any(manifest.get("edited") for manifest in manifests):
+        yield EDITED
+    yield from _missing_seeds(results)
+    for entry in entries:
+        for warning in _warnings_of(entry):
+            yield f"{entry.name} in {entry.env}: {warning}."
+    for env, group in results.by_env.items():
+        if len({entry.budget for entry in group if not entry.config["smoke"]}) > 1:
+            yield f"Budgets differ in {env}. Give steps= to compare the variants on equal terms."
+    unscaled = list(dict.fromkeys(entry.env for entry in entries if not entry.scale))
+    if unscaled and len(results.by_env) > 1:
+        yield (
+            f"No scale is known for {', '.join(unscaled)}. To compare across environments, "
+            "give the experiment's file score_ranges, as in "
+            f"`score_ranges: {{{unscaled[0]}: [0, 100]}}`."
+        )
+
+
+def _missing_seeds(results: Results) -> Iterator[str]:
+    if results.is_searching:
+        yield "PARTIAL: the search is not over. These are validation seeds, not results."
+    if unfinished := sum(entry.count("unfinished") for entry in results.entries):
+        yield f"PARTIAL: {unfinished} seeds are unfinished, and left out of the means."
+    failures = [
+        f"{entry.name} in {entry.env}, seed {seed}: {' '.join(result.failure.split())}"
+        for entry in results.entries
+        for seed, result in entry.seeds.items()
+        if result.failure
+    ]
+    if failures:
+        yield f"FAILED: {len(failures)} seeds. The means cover only those that finished."
+        yield from failures[:MOST_FAILURES]
+    if failed := results.failed_candidates:
+        yield f"FAILED: {len(failed)} searched settings had a failed seed, and could not win."
+
+
+def _warnings_of(entry: Entry) -> Iterator[str]:
+    if missed := "; ".join(_never_happened(entry)):
+        yield missed
+    clipped = np.nan_to_num(entry.final("outside_support")).max(initial=0)
+    if clipped > MOST_CLIPPED:
+        yield (
+            f"up to {clipped:.0%} of a seed's last targets lay outside "
+            f"algo.support={entry.config['algo']['support']}, and were clipped. Widen it"
+        )
+    if keys := ", ".join(entry.saved["at_edge"]):
+        yield f"its {keys} won at the edge of those tried"
+    yield from dict.fromkeys(note for result in entry.seeds.values() for note in result.notes)
+    if restarted := sum(result.restarted_episodes for result in entry.seeds.values()):
+        yield f"{restarted} episodes began anew on resuming"
 
 
 def _never_happened(entry: Entry) -> Iterator[str]:
@@ -95,54 +155,6 @@ def _never_happened(entry: Entry) -> Iterator[str]:
         yield f"ε never reached {end:g}, and ended at {start + (end - start) * elapsed / span:.2f}"
 
 
-def warnings(results: Results) -> Iterator[str]:
-    entries = results.entries
-    if any(m.get("smoke") for m in results.manifests.values()) or any(
-        e.config["smoke"] for e in entries
-    ):
-        yield "Smoke run: this checks execution, not convergence."
-    if any(manifest.get("edited") for manifest in results.manifests.values()):
-        yield EDITED
-    if results.is_searching:
-        yield "PARTIAL: the search is not over. These are validation seeds, not results."
-    if unfinished := sum(entry.count("unfinished") for entry in entries):
-        yield f"PARTIAL: {unfinished} seeds are unfinished, and left out of the means."
-    failures = list(failure_lines(entries))
-    if failures:
-        yield f"FAILED: {len(failures)} seeds. The means cover only those that finished."
-        yield from failures[:MOST_FAILURES]
-    if failed := results.failed_candidates:
-        yield f"FAILED: {len(failed)} searched settings had a failed seed, and could not win."
-    for entry in entries:
-        if missed := "; ".join(_never_happened(entry)):
-            yield f"{entry.name} in {entry.env}: {missed}."
-        if (share := np.nan_to_num(entry.final("outside_support")).max(initial=0)) > MOST_CLIPPED:
-            support = f"algo.support={entry.config['algo']['support']}"
-            clipped = f"up to {share:.0%} of a seed's last targets lay outside {support}"
-            yield f"{entry.name} in {entry.env}: {clipped}, and were clipped. Widen it."
-        if keys := ", ".join(entry.saved["at_edge"]):
-            yield f"{entry.name} in {entry.env}: its {keys} won at the edge of those tried."
-        for note in dict.fromkeys(n for result in entry.seeds.values() for n in result.notes):
-            yield f"{entry.name} in {entry.env}: {note}."
-        if restarted := sum(result.restarted_episodes for result in entry.seeds.values()):
-            yield f"{entry.name} in {entry.env}: {restarted} episodes began anew on resuming."
-    for env, group in results.by_env.items():
-        if len({entry.budget for entry in group if not entry.config["smoke"]}) > 1:
-            yield f"Budgets differ in {env}. Give steps= to compare the variants on equal terms."
-    if envs := unscaled(results):
-        yield (
-            f"No scale is known for {', '.join(envs)}. To compare across environments, give the "
-            f"experiment's file score_ranges, as in `score_ranges: {{{envs[0]}: [0, 100]}}`."
-        )
-
-
-def failure_lines(entries: list[Entry]) -> Iterator[str]:
-    for entry in entries:
-        for seed, result in entry.seeds.items():
-            if cause := " ".join((result.failure or "").split()):
-                yield f"{entry.name} in {entry.env}, seed {seed}: {cause}"
-
-
 def _legend(results: Results) -> Iterator[str]:
     rules = dict.fromkeys(
         f"return {entry.threshold:g}+ in {entry.env}"
@@ -156,18 +168,18 @@ def _legend(results: Results) -> Iterator[str]:
     if any(_has_no_width(entry, metric) for entry in results.entries for metric in METRICS):
         yield "* Zero width: every seed scored the same, which does not rule out rarer failures."
     for env, entries in results.by_env.items():
-        for change in dict.fromkeys(
-            e.changes for e in entries if e.changes and e.changes not in e.name
-        ):
+        unnamed = [e.changes for e in entries if e.changes and e.changes not in e.name]
+        for change in dict.fromkeys(unnamed):
             names = ", ".join(entry.name for entry in entries if entry.changes == change)
             yield f"Evaluated with {change} in {env}: {names}."
-    starts = [entry.config["algo"].get("init_from") for entry in results.entries]
-    for start in dict.fromkeys(filter(None, starts)):
-        names = ", ".join(
-            dict.fromkeys(
-                e.name for e, s in zip(results.entries, starts, strict=True) if s == start
-            )
-        )
+    continued: dict[str, list[str]] = {}
+    for entry in results.entries:
+        if start := entry.config["algo"].get("init_from"):
+            continued.setdefault(start, []).append(entry.name)
+    for start, variants in continued.items():
+        names = ", ".join(dict.fromkeys(variants))
         yield f"{names} began from the policies in {start}, whose steps are not counted."
+    for repeat, original in {entry.name: name for entry, name in results.repeats}.items():
+        yield f"{repeat} has the same seeds and scores as {original}, so it is not listed again."
     if "human_normalised" in results.summary:
         yield "Human and random Atari scores: Wang et al. 2016 and Mnih et al. 2015, no-op starts."
