@@ -34,9 +34,8 @@ class Verdict(NamedTuple):
 def per_seed(results: Results) -> pd.DataFrame:
     rows = []
     for entry in results.entries:
-        seeds = zip(
-            entry.finished, tidy(entry.final("mean_return")), tidy(entry.areas), strict=True
-        )
+        returns, areas = tidy(entry.final("mean_return")), tidy(entry.areas)
+        seeds = zip(entry.finished, returns, areas, strict=True)
         rows += [(entry.env, entry.name, *seed) for seed in seeds]
     return pd.DataFrame(rows, columns=["env", "variant", "seed", *MEASURES])
 

@@ -207,12 +207,6 @@ def _contents(results: Results, variant: str) -> str:
     for entry in results.entries:
         if entry.name == variant:
             seeds = {seed: (r.status, r.evaluations) for seed, r in entry.seeds.items()}
-            facts += [
-                entry.env,
-                entry.saved["key"],
-                entry.code,
-                entry.threshold,
-                entry.scale,
-                seeds,
-            ]
+            facts += [entry.env, entry.saved["key"], entry.code]
+            facts += [entry.threshold, entry.scale, seeds]
     return json.dumps(facts)  # as text, in which NaN equals NaN

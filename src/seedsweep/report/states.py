@@ -21,6 +21,7 @@ from seedsweep.report.results import Results
 MOST_LISTED = 1000  # rows of the table
 MOST_DRAWN = 12  # variants in an environment
 MOST_LABELLED = 17  # cells across a panel
+LINE_ACTIONS = [("left", "<", COLOURS[1]), ("right", ">", COLOURS[0])]  # with marker and colour
 
 
 def _learned(entry: Entry) -> pd.DataFrame:
@@ -88,10 +89,7 @@ def _panel(entry: Entry, states: pd.DataFrame) -> Panel:
 def _draw_line(states: pd.DataFrame, title: str, axes: Axes) -> Lines:
     [exact] = axes.plot(states["state"], states["exact_value"], "--", color="0.45")
     lines = {"exact value": exact}
-    for action, way, marker, colour in (
-        (0, "left", "<", COLOURS[1]),
-        (1, "right", ">", COLOURS[0]),
-    ):
+    for action, (way, marker, colour) in enumerate(LINE_ACTIONS):
         own = states[states["greedy_action"] == action]
         if len(own):
             [line] = axes.plot(own["state"], own["learned_value"], marker, color=colour, ms=6)

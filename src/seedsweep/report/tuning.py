@@ -25,10 +25,8 @@ def _possible_return(results: Results, env: str, keys: Iterable[str]) -> tuple[f
     """A range that holds for every variant, whatever the values of these keys."""
     if any(key.partition(".")[0] in ("env", "eval") for key in keys):
         return UNBOUNDED
-    lows, highs = zip(
-        *(entry.possible("mean_return") for entry in results.by_env[env]), strict=True
-    )
-    return min(lows), max(highs)
+    ranges = [entry.possible("mean_return") for entry in results.by_env[env]]
+    return min(low for low, _ in ranges), max(high for _, high in ranges)
 
 
 def tables(results: Results) -> list[Table]:
