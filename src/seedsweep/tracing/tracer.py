@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only
 
 from seedsweep.jit import bind
 from seedsweep.tracing import linker, machine, watch
+from seedsweep.tracing.assumptions import UNCHANGING, Assumptions
 from seedsweep.tracing.program import storage
 from seedsweep.tracing.recorder import Recorder
 
@@ -53,7 +54,7 @@ class Trace:
     """A recording, made ready to run."""
 
     def __init__(self, recorder: Recorder, inputs: list[Tensor], results: Any) -> None:
-        self.inputs, self.results, self.assumptions = inputs, results, watch.Assumptions([], [])
+        self.inputs, self.results, self.assumptions = inputs, results, Assumptions([], [])
         self.outputs = [torch.empty(r.shape) for r in tree_leaves(results) if isinstance(r, Tensor)]
         shadows = [recorder.shadow(r) for r in tree_leaves(results) if isinstance(r, Tensor)]
         for output, shadow in zip(self.outputs, shadows, strict=True):
@@ -178,7 +179,7 @@ class Traced:
             return "it writes to its arguments"
         for result in tree_leaves(results):
             is_new = isinstance(result, Tensor) and recorder.made(result)
-            if not ((is_new and not result.requires_grad) or isinstance(result, watch.UNCHANGING)):
+            if not ((is_new and not result.requires_grad) or isinstance(result, UNCHANGING)):
                 return "it returns something other than new tensors with no gradient"
         return None
 

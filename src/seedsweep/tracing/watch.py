@@ -7,18 +7,15 @@ function must leave those values alone, and the ones that it reads must then sta
 import contextlib
 import cProfile
 import gc
-import operator
 import pickle
 import random
 import sys
 import types
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import Enum
 from functools import partial
-from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -27,6 +24,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from seedsweep.jit import Bound
+from seedsweep.tracing.assumptions import UNCHANGING, Assumptions, Fact, Namespace
 
 LARGEST = 4096  # items in a list or an array that can still be checked at every call
 TRUSTED = {"torch", "seedsweep", "pydantic", "abc", "collections", "contextlib", "enum", "typing"}
@@ -36,52 +34,6 @@ VALUE_READS = {"tolist", "numpy", "data_ptr", "untyped_storage", "__dlpack__", "
 # An import or a warning runs only in a process's first seed, so it must not decide anything.
 ONCE_ONLY = {"_find_and_load", "_showwarnmsg"}
 FROM_LISTS = {"tensor", "as_tensor", "asarray", "new_tensor", "__getitem__", "__setitem__"}
-UNCHANGING: Any = (
-    types.NoneType | int | float | str | bytes | range | slice | frozenset | Enum | PurePath
-    | np.number | np.bool_ | np.dtype | np.ufunc | torch.dtype | torch.device | property
-)  # fmt: skip
-Namespace = tuple[dict[str, Any], set[str]]  # an object's attributes, and names it must not gain
-
-
-class Fact(NamedTuple):
-    name: str
-    read: Callable[[], Any]
-    value: Any
-
-    def holds(self) -> bool:
-        now, before = self.read(), self.value
-        if isinstance(self.read, partial) and self.read.func is list:  # a container's items
-            return len(now) == len(before) and all(map(operator.is_, now, before))
-        return now is before or (isinstance(now, UNCHANGING) and bool(now == before))
-
-
-class Assumptions:
-    """What a trace read, in a form that is quick to check at every call."""
-
-    def __init__(self, facts: list[Fact], namespaces: list[Namespace]) -> None:
-        self._facts, self._namespaces = facts, namespaces
-        self._empty = [fact.read.__self__ for fact in facts if _is_emptiness(fact)]  # type: ignore[attr-defined]
-        self._reads = [fact.read for fact in facts if not _is_emptiness(fact)]
-        self._reads += [namespace.__len__ for namespace, _ in namespaces]
-        self._values: list[Any] = []
-        self.has_arrays = any(isinstance(fact.value, bytes) for fact in facts)
-
-    def broken(self) -> str | None:
-        """The name of the first that no longer holds."""
-        now = list(map(operator.call, self._reads))
-        try:
-            if now == self._values and not any(self._empty):
-                return None
-        except (RuntimeError, ValueError):  # a tensor or an array has been replaced
-            pass
-        gained = (name for known, absent in self._namespaces for name in absent & known.keys())
-        name = next((fact.name for fact in self._facts if not fact.holds()), next(gained, None))
-        self._values = [] if name else now
-        return name
-
-
-def _is_emptiness(fact: Fact) -> bool:
-    return getattr(fact.read, "__name__", "") == "__len__"
 
 
 def _is_trusted(module: str | None) -> bool:
@@ -195,7 +147,7 @@ class Watch(TorchFunctionMode):
     def _note_attributes(self, node: Node, namespace: Any, names: Any) -> None:
         for name in [name for name in names if name in namespace and not name.startswith("__")]:
             value = namespace[name]
-            node.facts.append((name, Fact(name, partial(namespace.get, name), value)))
+            node.facts.append((name, Fact(name, partial(namespace.get, name), value, namespace)))
             if isinstance(value, types.ModuleType):
                 if not _is_trusted(value.__name__):  # its variables, as far as this code names them
                     self._note_attributes(node, vars(value), set(names) - {name})

@@ -25,8 +25,8 @@ from seedsweep.core.task import Task
 from seedsweep.learning.buffers import Batch
 from seedsweep.learning.log import Log
 from seedsweep.learning.setup import Setup
+from seedsweep.tracing.assumptions import UNCHANGING
 from seedsweep.tracing.tracer import Traced
-from seedsweep.tracing.watch import UNCHANGING
 
 STATELESS: Any = (
     UNCHANGING | type | types.FunctionType | types.BuiltinFunctionType | types.MethodType
