@@ -70,6 +70,13 @@ def test_two_variants_bars_stand_side_by_side():
     assert b - a == pytest.approx([tuning.BAR_GAP, 0])
 
 
+def test_a_null_setting_is_a_point_of_its_own():
+    results = sweep("algo.max_grad_norm=1,null steps=9 seeds=1", multirun=True)
+    [[panel]] = tuning.sensitivity(results)
+    panel.draw(axes := Figure().add_subplot())
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["1", "null"]
+
+
 def test_a_settings_interval_is_not_cut_to_another_settings_range():
     variants = "{plain: {}, tuned: {env.goal_reward: 9, search: {algo.lr: [0.1, 1]}}}"
     base = "{algo: tabular_q, episodes: 1}"

@@ -206,12 +206,20 @@ def test_fewer_seeds_run_at_once_where_memory_is_short(monkeypatch):
     assert plan.workers == 2 and 14.4e9 < plan.peak_bytes() < 18e9
 
 
-def test_tensorboard_logs_hold_the_evaluations():
+def test_tensorboard_logs_hold_each_evaluation_once_even_of_a_reused_seed():
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-    results = sweep(f"{QUICK} seeds=1 tensorboard=true")
-    [events] = results.path.rglob("events.*")
-    logged = [
-        event.value for event in EventAccumulator(str(events)).Reload().Scalars("mean_return")
-    ]
+    sweep(f"{QUICK} seeds=1")  # which the next run reuses
+    for _ in range(2):
+        results = sweep(f"{QUICK} seeds=2 tensorboard=true out=outputs/logged")
+    files = sorted(results.path.rglob("events.*"))
+    events = [EventAccumulator(str(file)).Reload().Scalars("mean_return") for file in files]
+    logged = [event.value for seed in events for event in seed]
     assert logged == pytest.approx(results.evaluations["mean_return"].tolist())
+
+
+def test_text_that_looks_like_a_number_stays_text_in_a_saved_config():
+    write("names.yaml", "threads: 1\nvariants: {'1e-3': {algo: random}}")
+    first = sweep("experiment=names.yaml seeds=1 steps=10")
+    again = sweep(f"experiment={first.path / 'config.yaml'} out=again")
+    assert [entry.name for entry in again.entries] == ["1e-3"]

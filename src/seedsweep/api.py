@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seedsweep.compose import request
-from seedsweep.config.run import Config, flattened
+from seedsweep.config.run import Config
+from seedsweep.config.trees import flattened
 from seedsweep.errors import UserError
 from seedsweep.experiment.run import run as run_request
 from seedsweep.planning.memory import without_replay

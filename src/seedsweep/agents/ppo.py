@@ -35,7 +35,7 @@ class Ppo(PolicyGradient):
 
     @classmethod
     def memory_size(cls, config: Any) -> Any:
-        return config.memory_size if config.recurrent else 0
+        return config.memory
 
     def learn(self) -> None:
         self._store_advantages(self.buffer.take())

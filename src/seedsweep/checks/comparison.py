@@ -36,12 +36,12 @@ def _check_distinct(variants: list[Variant]) -> None:
 
 
 def _check_budgets(experiment: Experiment) -> None:
-    """An experiment's variants share a budget and a grid, so that they can be compared."""
+    """An experiment's variants share a budget and evaluation points, to be comparable."""
     first: dict[str, Variant] = {}
     for variant in experiment.variants:
         own, other = variant.config, first.setdefault(variant.env, variant).config
-        shared = (own.steps, own.episodes, own.grid) == (other.steps, other.episodes, other.grid)
-        if experiment.file and not own.smoke and not shared:
+        is_shared = own.steps == other.steps and own.eval_points == other.eval_points
+        if experiment.file and not own.smoke and not is_shared:
             raise UserError(
                 f"In {experiment.file}: '{first[variant.env].name}' and '{variant.name}' have "
                 f"different budgets or evaluation periods in {variant.env}. "

@@ -7,10 +7,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from seedsweep.compose.request import load
 from seedsweep.config.experiment import Experiment, reference_path
+from seedsweep.config.trees import as_yaml
 from seedsweep.errors import UserError, suggestion
 from seedsweep.sweep.start import WORKER_ENVIRONMENT, start_fork_server
 
@@ -54,7 +53,7 @@ def _config_text(experiment: Experiment, package: str | None) -> str:
             known = tree if isinstance(tree, dict) else ()
             raise UserError(f"--package {package} is not a section. {suggestion(key, known)}")
         tree = tree[key]
-    return yaml.safe_dump(tree, sort_keys=False, allow_unicode=True)
+    return as_yaml(tree)
 
 
 def _against_reference(results: Any, experiment: Path, mode: str) -> int:

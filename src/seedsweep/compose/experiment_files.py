@@ -12,7 +12,7 @@ from seedsweep.config.run import Settings
 from seedsweep.errors import UserError
 
 # These may also stand at the top of an experiment file.
-SHARED_KEYS = (*Settings.model_fields, "steps", "episodes", "tuned")
+SHARED_KEYS = (*Settings.model_fields, "steps", "episodes", "tuned", "device", "threads")
 
 Header = dict[str, Any]  # the fields of an `Experiment`, besides its variants and settings
 

@@ -286,6 +286,10 @@ class PpoConfig(PolicyGradientConfig, EpochsConfig):
     memory_size: Annotated[Count, Field(le=4096)]
     sequence_length: Annotated[Count, Field(le=256)]
 
+    @property
+    def memory(self) -> int:
+        return self.memory_size if self.recurrent else 0
+
     @model_validator(mode="after")
     def _whole_sequences(self) -> Self:
         for name in ("rollout_steps", "batch_size") if self.recurrent else ():

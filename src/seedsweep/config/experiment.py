@@ -32,6 +32,11 @@ class Search(Section):
     def seed_list(self) -> list[int]:
         return list(range(self.first_seed, self.first_seed + self.seeds))
 
+    @property
+    def column(self) -> str:
+        """Of search.csv, which holds the metric."""
+        return "area" if self.metric == "area" else "mean_return"
+
 
 class ExperimentFile(Section):
     question: str | None = None

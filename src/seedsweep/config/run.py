@@ -9,8 +9,7 @@ from pydantic import Field, model_validator
 
 from seedsweep.config.algos import AlgoConfig
 from seedsweep.config.envs import EnvConfig
-from seedsweep.config.trees import flattened as flattened
-from seedsweep.config.trees import merged as merged
+from seedsweep.config.trees import merged
 from seedsweep.config.values import AnyCase, Count, Fraction, Positive, Section, Whole
 
 MAX_SEEDS = 100_000
@@ -70,7 +69,7 @@ class Config(Section):
         return list(dict.fromkeys(path.partition(":")[0] for path in paths if path))
 
     @property
-    def grid(self) -> list[int]:
+    def eval_points(self) -> list[int]:
         """The nominal evaluation points, in the budget's unit. The first is before training."""
         every = self.eval.every or math.ceil(self.budget / DEFAULT_EVALUATIONS)
         return [*range(0, self.budget, every), self.budget]

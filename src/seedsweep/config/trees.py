@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import yaml
+
 OPEN_SECTIONS = ("env.kwargs", "eval.env.kwargs", "algo.params")  # whose keys the user chooses
 EMPTIABLE = (*OPEN_SECTIONS, "eval.env")  # where {} is a value
 
@@ -41,3 +43,16 @@ def escaped(tree: Any) -> Any:
     if isinstance(tree, str):
         return re.sub(r"(\\*)\$\{", r"\1\1\\${", tree)  # backslashes before it are doubled
     return tree
+
+
+class _Dumper(yaml.SafeDumper):
+    """It quotes text such as 1e-3, which we read as a number although YAML 1.1 does not."""
+
+
+_Dumper.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?[\d_.]+[eE][-+]?\d+$"), list("-+.0123456789")
+)
+
+
+def as_yaml(tree: Any) -> str:
+    return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True)

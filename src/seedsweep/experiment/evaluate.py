@@ -90,7 +90,7 @@ def _evaluate_seed(job: Job, saved: SeedFolder, format: int) -> None:
         snapshots.restore_policy(trainer.agent, saved, format)
         trainer.loop.clock["steps"] = last["env_steps"]
         trainer.loop.clock["updates"] = last["updates"]
-        trainer.evaluations_done = len(trainer.grid) - 1
+        trainer.evaluations_done = len(trainer.eval_points) - 1
         try:
             for event in trainer.evaluate():
                 recorder.take(event)

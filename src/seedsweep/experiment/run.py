@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tabulate import tabulate
 
 from seedsweep.config.experiment import Experiment
-from seedsweep.config.run import flattened
+from seedsweep.config.trees import flattened
 from seedsweep.errors import UserError
 from seedsweep.experiment.train import train
 from seedsweep.planning.plan import make_plan

@@ -29,15 +29,15 @@ def _score(candidate: Variant, search: Search, root: Path) -> dict[str, Any]:
     """One with a failed seed has no mean, and cannot win."""
     results = [SeedFolder(root, candidate.key, seed).result() for seed in search.seed_list]
     measures = [result.measures for result in results]
-    column = "area" if search.metric == "area" else "mean_return"
+    scores: list[Any] = [own.get(search.column) for own in measures]
     return {
         "env": candidate.env,
         "variant": candidate.candidate_of,
         "key": candidate.key,
         "settings": candidate.searched,
-        "scores": [own.get(column) for own in measures],
+        "scores": scores,
         "measures": measures,
-        "mean": statistics.fmean(own[column] for own in measures) if all(measures) else None,
+        "mean": statistics.fmean(scores) if all(measures) else None,
         "failure": next((result.failure for result in results if result.failure), None),
     }
 

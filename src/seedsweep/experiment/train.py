@@ -10,9 +10,9 @@ from seedsweep.planning.plan import Plan
 from seedsweep.store import provenance, record, reuse
 from seedsweep.store.work import WorkFolder
 from seedsweep.sweep import local, slurm, squeue
+from seedsweep.sweep.dashboards import Dashboard, TensorBoard, WeightsAndBiases
 from seedsweep.sweep.jobs import Job
 from seedsweep.sweep.progress import Progress, say
-from seedsweep.sweep.weights_and_biases import WandbLog
 
 
 def train(plan: Plan, root: Path, command: str, signals: list[int]) -> None:
@@ -45,13 +45,15 @@ def _await_earlier_jobs(root: Path, settings: Settings, signals: list[int]) -> N
 
 def _sweep(experiment: Experiment, plan: Plan, root: Path, signals: list[int]) -> None:
     settings, seeds = experiment.settings, experiment.settings.seed_list
-    options = settings.checkpoint_seconds, settings.tensorboard, settings.keep_checkpoint
+    options = settings.checkpoint_seconds, settings.keep_checkpoint
     wanted = [
         Job(root.absolute(), variant, seed, provenance.code(), *options)
         for variant in experiment.variants
         for seed in seeds
     ]
-    log = WandbLog(root, experiment.name, wanted) if settings.wandb else None
+    dashboards: list[Dashboard] = [TensorBoard(wanted)] if settings.tensorboard else []
+    if settings.wandb:
+        dashboards.append(WeightsAndBiases(wanted, experiment.name))
     if settings.keep_checkpoint:
         for variant in experiment.variants:
             reuse.mark_as_kept(root, variant)
@@ -59,9 +61,9 @@ def _sweep(experiment: Experiment, plan: Plan, root: Path, signals: list[int]) -
     if jobs and not signals:
         # A few seeds of each variant go first, so that its pace and its curve are soon known.
         early = set(seeds[: 2 * plan.workers])
-        _run(sorted(jobs, key=lambda job: job.seed not in early), plan, signals, log)
-    if log:
-        log.close()
+        _run(sorted(jobs, key=lambda job: job.seed not in early), plan, signals, dashboards)
+    for dashboard in dashboards:
+        dashboard.close()
 
 
 def _left_to_train(wanted: list[Job], root: Path, settings: Settings) -> list[Job]:
@@ -91,7 +93,7 @@ def _left_to_train(wanted: list[Job], root: Path, settings: Settings) -> list[Jo
     return jobs
 
 
-def _run(jobs: list[Job], plan: Plan, signals: list[int], log: WandbLog | None) -> None:
+def _run(jobs: list[Job], plan: Plan, signals: list[int], dashboards: list[Dashboard]) -> None:
     settings, work = plan.experiment.settings, WorkFolder(jobs[0].root)
     work.open()
     import seedsweep.report.publish  # noqa: F401 - while the fork server imports torch
@@ -100,16 +102,15 @@ def _run(jobs: list[Job], plan: Plan, signals: list[int], log: WandbLog | None) 
 
     def refresh() -> None:
         progress.refresh()
-        if log:
-            log.refresh()
+        for dashboard in dashboards:
+            dashboard.refresh()
 
     try:
         if settings.executor == "slurm":
             slurm.run_slurm(jobs, settings.slurm, signals, refresh)
         else:
-            local.run_local(
-                jobs, plan.gpus or [None] * plan.workers, plan.fork_server, signals, refresh
-            )
+            gpus: list[str | None] = [*plan.gpus] or [None] * plan.workers
+            local.run_local(jobs, gpus, plan.fork_server, signals, refresh)
         work.close()
     finally:
         progress.close()

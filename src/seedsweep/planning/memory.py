@@ -53,9 +53,7 @@ def on_gpu(config: Config, world: World) -> float:
 
 
 def _with_memory(config: Config, task: Task) -> Task:
-    if isinstance(config.algo, PpoConfig) and config.algo.recurrent:
-        return replace(task, memory=config.algo.memory_size)
-    return task
+    return replace(task, memory=config.algo.memory) if isinstance(config.algo, PpoConfig) else task
 
 
 def _frames_and_network(config: Config, task: Task) -> float:

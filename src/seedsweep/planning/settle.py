@@ -16,7 +16,8 @@ from seedsweep.config.algos import (
 )
 from seedsweep.config.envs import AtariConfig, GymConfig
 from seedsweep.config.experiment import Variant
-from seedsweep.config.run import Config, Settings, merged
+from seedsweep.config.run import Config, Settings
+from seedsweep.config.trees import merged
 from seedsweep.core.normaliser import CLIP
 from seedsweep.core.task import EPISODE_CAP, Task, evaluation_cut, num_envs
 from seedsweep.envs import gym

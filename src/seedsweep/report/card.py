@@ -1,6 +1,6 @@
 """The model card's tables: what was run, how it was judged, and what it cost."""
 
-from seedsweep.config.run import flattened
+from seedsweep.config.trees import flattened
 from seedsweep.report.entry import Entry
 from seedsweep.report.formats import Table, number, setting
 from seedsweep.report.results import Results

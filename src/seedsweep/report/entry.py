@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seedsweep.config.run import flattened, merged
+from seedsweep.config.trees import flattened, merged
 from seedsweep.core.records import Array
 from seedsweep.report.statistics import Interval, mean_interval
 from seedsweep.store.seeds import SeedResult

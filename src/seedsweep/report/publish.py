@@ -141,7 +141,7 @@ def _fill(place: Path, kind: str, files: list[tuple[str, bytes]]) -> None:
     for title, content in files:
         stem = folder.file_name(title)
         name, copies = f"{stem}.{kind}", 1
-        while name in written:
+        while name.lower() in map(str.lower, written):  # one name on macOS and Windows
             copies += 1
             name = f"{stem}-{copies}.{kind}"
         atomic.write(place / name, content)

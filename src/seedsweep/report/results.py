@@ -10,10 +10,10 @@ from typing import Any, BinaryIO
 
 import pandas as pd
 
-from seedsweep.config.experiment import EVERY_ENV
+from seedsweep.config.experiment import EVERY_ENV, Search
 from seedsweep.errors import UserError
 from seedsweep.report.entry import METRICS, Entry, Scale
-from seedsweep.report.formats import column_decimals
+from seedsweep.report.formats import column_decimals, setting
 from seedsweep.store.folder import Manifest, read_manifest
 from seedsweep.store.rows import as_text, join_episodes
 from seedsweep.store.seeds import SeedFolder
@@ -114,7 +114,6 @@ class Results:
     def search(self) -> pd.DataFrame:
         """A row for each seed of each setting of a search, a grid or a multirun."""
         frame = pd.DataFrame([*self._search_rows(), *self._grid_rows()])
-        frame = frame.map(lambda cell: str(cell) if isinstance(cell, list | dict) else cell)
         keys = [name for name in frame if name not in SEARCH_COLUMNS]
         return frame.reindex(columns=[*SEARCH_COLUMNS[:3], *keys, *SEARCH_COLUMNS[3:]])
 
@@ -122,18 +121,26 @@ class Results:
         search = self.stated("search") or {}
         for tried in search.get("candidates", ()):
             # Format 1 kept only the score that the search went by.
-            metric = {"final": "mean_return", "area": "area"}[search["metric"]]
+            metric = Search(metric=search["metric"]).column
             by_seed = tried.get("measures") or [{metric: score} for score in tried["scores"]]
             labels = {"env": tried["env"], "variant": tried["variant"], "stage": "search"}
             for seed, measures in enumerate(by_seed, search["first_seed"]):
-                yield labels | tried["settings"] | {"seed": seed} | measures
+                yield labels | _as_cells(tried["settings"]) | {"seed": seed} | measures
 
     def _grid_rows(self) -> Iterator[dict[str, Any]]:
         for entry in self.entries + [repeat for repeat, _ in self.repeats]:
             if settings := entry.saved.get("varied"):
                 labels = {"env": entry.env, "variant": entry.family, "stage": "grid"}
                 for seed, result in entry.seeds.items():
-                    yield labels | settings | {"seed": seed} | result.measures
+                    yield labels | _as_cells(settings) | {"seed": seed} | result.measures
+
+
+def _as_cells(settings: dict[str, Any]) -> dict[str, Any]:
+    """A null is written out, since an empty cell means that the key was not varied."""
+    return {
+        key: setting(value) if isinstance(value, list | dict | None) else value
+        for key, value in settings.items()
+    }
 
 
 def read(root: Path) -> Results:

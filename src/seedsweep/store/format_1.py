@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from seedsweep.config.run import Config, merged
+from seedsweep.config.run import Config
+from seedsweep.config.trees import merged
 from seedsweep.core.records import Array
 
 

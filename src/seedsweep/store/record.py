@@ -4,9 +4,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from seedsweep.config.experiment import Experiment, Variant
+from seedsweep.config.trees import as_yaml
 from seedsweep.store import atomic, folder, provenance, sources
 
 
@@ -63,4 +62,4 @@ def _saved(earlier: list[dict[str, Any]], variants: list[Variant]) -> list[dict[
 
 
 def _write_config(path: Path, experiment: Experiment) -> None:
-    atomic.write(path, yaml.safe_dump(experiment.resolved(), sort_keys=False, allow_unicode=True))
+    atomic.write(path, as_yaml(experiment.resolved()))

@@ -19,7 +19,7 @@ from seedsweep.errors import UserError
 from seedsweep.store import format_1
 from seedsweep.store.folder import FORMAT
 from seedsweep.store.seeds import SeedFolder
-from seedsweep.training import state
+from seedsweep.training import serialise
 from seedsweep.training.trainer import Trainer
 
 AGENT = "agent"  # the name of an outline, and the start of the names of its arrays
@@ -49,11 +49,11 @@ def _weights(agent: Agent, format: int = FORMAT) -> dict[str, Any]:
 def policy(agent: Agent) -> dict[str, Array]:
     """The network's `state_dict`. Own code may act on more, so its other state goes with it."""
     weights = _weights(agent)
-    arrays = {name: state.host(array) for name, array in weights.items()}
+    arrays = {name: serialise.host(array) for name, array in weights.items()}
     if not agent.setup.config.own_modules:
         return arrays
     leave_out = (*weights.values(), *agent.for_training_only())
-    return arrays | state.save([agent, _own_variables(agent)], AGENT, leave_out, strict=False)
+    return arrays | serialise.save([agent, _own_variables(agent)], AGENT, leave_out, strict=False)
 
 
 def _load(agent: Agent, folder: SeedFolder, format: int, with_state: bool) -> None:
@@ -62,11 +62,12 @@ def _load(agent: Agent, folder: SeedFolder, format: int, with_state: bool) -> No
         if format == 1:
             saved = format_1.named_weights(saved, agent.weights(), agent.setup.config)
         elif with_state and AGENT in saved:
-            _, variables = state.load([agent, _own_variables(agent)], AGENT, saved, strict=False)
+            parts = [agent, _own_variables(agent)]
+            _, variables = serialise.load(parts, AGENT, saved, strict=False)
             _set_own_variables(agent, variables)
         for name, array in _weights(agent, format).items():
-            state.fill(array, saved[name])
-    except (ValueError, KeyError, zipfile.BadZipFile, state.Unsavable) as error:
+            serialise.fill(array, saved[name])
+    except (ValueError, KeyError, zipfile.BadZipFile, serialise.Unsavable) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
         raise UserError(f"{folder.policy} is not a policy for this config: {cause}") from None
 
@@ -88,7 +89,7 @@ def _digest(env: Any) -> str:
     """Of an environment's attributes, and those of its classes. A false alarm costs only time."""
     shared = [usercode.variables(kind) for kind in isolation.foreign_classes(env)]
     try:
-        arrays = state.save([env, shared], "env", strict=False).values()
+        arrays = serialise.save([env, shared], "env", strict=False).values()
     except Exception:
         return str(uuid.uuid4())
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
@@ -105,11 +106,11 @@ def checkpoint(trainer: Trainer) -> dict[str, Array]:
     trainer.undo_evaluation()
     trainer.check_weights()
     extras = [trainer.evaluations_done, trainer.generators_before or generators.get_state()]
-    saved = state.save(_parts(trainer), AGENT) | state.save(extras, "trainer")
+    saved = serialise.save(_parts(trainer), AGENT) | serialise.save(extras, "trainer")
     for number, copy in enumerate(trainer.loop.python_envs.copies):
         saved |= {f"copy{number}.{name}": array for name, array in copy.save(_digest).items()}
     if frames := trainer.agent.setup.frames:
-        saved |= {name: state.host(block) for name, block in frames.save().items()}
+        saved |= {name: serialise.host(block) for name, block in frames.save().items()}
     return saved
 
 
@@ -124,7 +125,7 @@ def _with_room(trainer: Trainer, saved: Mapping[str, Array]) -> dict[str, Array]
 def restore(trainer: Trainer, saved: Mapping[str, Array]) -> int:
     """Return how many episodes could not be returned to, and were replaced by new ones."""
     saved = ChainMap(_with_room(trainer, saved), saved)  # type: ignore[arg-type]
-    _set_own_variables(trainer.agent, state.load(_parts(trainer), AGENT, saved)[-1])
+    _set_own_variables(trainer.agent, serialise.load(_parts(trainer), AGENT, saved)[-1])
     loop, copies = trainer.loop, trainer.loop.python_envs.copies
     if frames := trainer.agent.setup.frames:
         held = np.concatenate([saved[f"copy{number}.held"] for number in range(len(copies))])
@@ -139,7 +140,7 @@ def restore(trainer: Trainer, saved: Mapping[str, Array]) -> int:
             episodes[index] = env["episode"] + len(copies)
             trainer.agent.buffer.end_episode(index)
     loop.begin_episodes(episodes)
-    trainer.evaluations_done, generator_states = state.load(None, "trainer", saved)
+    trainer.evaluations_done, generator_states = serialise.load(None, "trainer", saved)
     generators.set_state(generator_states)
     return int((episodes >= 0).sum())
 
@@ -147,7 +148,7 @@ def restore(trainer: Trainer, saved: Mapping[str, Array]) -> int:
 def reuse(trainer: Trainer, seed: int) -> None:
     """Turn a trainer that has finished into a new seed's, and so spare tracing it again."""
     fresh = agents.build(trainer.config, trainer.agent.task, seed)
-    state.load(trainer.agent, AGENT, state.save(fresh, AGENT))
+    serialise.load(trainer.agent, AGENT, serialise.save(fresh, AGENT))
     trainer.evaluations_done, trainer.seed, trainer.agent.setup.seed = 0, seed, seed
     trainer.loop.start(seed)
     trainer.evaluator.loop.start(seed)

@@ -14,7 +14,6 @@ class Job:
     seed: int
     code: dict[str, str]
     checkpoint_seconds: float
-    tensorboard: bool = False
     keeps_checkpoint: bool = False
 
     @property

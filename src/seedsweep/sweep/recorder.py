@@ -3,21 +3,18 @@
 import sys
 import time
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from seedsweep import usercode
 from seedsweep.config.run import Config
 from seedsweep.core import generators
 from seedsweep.core.streams import Purpose, key
 from seedsweep.store import inputs, provenance, snapshots
-from seedsweep.store.folder import FORMAT_KEY, file_name, read_manifest
+from seedsweep.store.folder import FORMAT_KEY, read_manifest
 from seedsweep.store.rows import format_episodes
 from seedsweep.store.seeds import SeedFolder
 from seedsweep.sweep.jobs import Job
-from seedsweep.training import states
-from seedsweep.training.state import Unsavable
+from seedsweep.training import state_values
+from seedsweep.training.serialise import Unsavable
 from seedsweep.training.trainer import Episodes, Event, Trained, Trainer
 
 BUFFERED_ROWS = 8192
@@ -40,7 +37,6 @@ class Recorder:
         self.job, self.folder, self._counted_until = job, job.folder, since
         self._episodes: list[Episodes] = []
         self._buffered = self._shown = 0
-        self._board: Any = None
         self.trainer = trainer
         self._resume()
         has_begun = self.result.evaluations or self.trainer.loop.clock["steps"]
@@ -78,8 +74,6 @@ class Recorder:
                 self.checkpoint(self.folder.kept)
         elif event is not None:
             self.result.evaluations.append(event)
-            if self.job.tensorboard:
-                self._log_to_tensorboard(event)
 
     def show_progress(self) -> None:
         """Let a report draw the evaluations so far. A resume goes by the checkpoint alone."""
@@ -99,7 +93,8 @@ class Recorder:
         # Copied first, as asking a user's agent about the states may change it.
         arrays = snapshots.policy(self.trainer.agent)
         policy = {name: array.copy() for name, array in arrays.items()}
-        self.result.states, self.result.notes = states.learned(self.trainer), self.trainer.close()
+        self.result.states = state_values.learned(self.trainer)
+        self.result.notes = self.trainer.close()
         self._flush()
         self.folder.finish(self.result, policy)
 
@@ -119,18 +114,5 @@ class Recorder:
         if self.job.variant.runs_other_code:
             result.inputs |= inputs.watcher().hashes(besides=self.job.variant.sources)
 
-    def _log_to_tensorboard(self, row: dict[str, Any]) -> None:
-        from torch.utils.tensorboard import SummaryWriter
-
-        variant, seed = self.job.variant, self.job.seed
-        name = f"{file_name(variant.env)}/{file_name(variant.name)}-{variant.key[:6]}/{seed}"
-        self._board = self._board or SummaryWriter(self.job.root / "tensorboard" / name)
-        for column, value in row.items():
-            if column not in ("eval_at", "env_steps") and np.isfinite(value):
-                self._board.add_scalar(column, value, row["env_steps"])
-        self._board.flush()
-
     def close(self) -> None:
-        if self._board:
-            self._board.close()
         self.trainer.close()

@@ -40,7 +40,7 @@ class Assumptions:
         self.has_arrays = any(isinstance(fact.value, bytes) for fact in facts)
         self._reads: list[Callable[[], Any]] = []
         self._empty: list[Any] = []  # such as a module's many dicts of hooks
-        together = defaultdict(list)
+        together: dict[int, list[Any]] = defaultdict(list)
         for fact in facts:
             if fact.namespace is not None:
                 together[id(fact.namespace)].append(fact)

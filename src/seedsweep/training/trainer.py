@@ -16,7 +16,7 @@ from seedsweep.core.streams import Purpose, key
 from seedsweep.core.task import EPISODE_CAP, UNLIMITED, num_envs
 from seedsweep.envs import world as worlds
 from seedsweep.errors import SeedFailed
-from seedsweep.training import state
+from seedsweep.training import serialise
 from seedsweep.training.evaluation import Evaluator
 from seedsweep.training.loop import Loop
 
@@ -52,7 +52,7 @@ def _episodes(phase: str, records: Array, infos: Array, rule: SuccessRule) -> Ep
 class Trainer:
     def __init__(self, config: Config, seed: int) -> None:
         world = worlds.build(config.env, config.algo)
-        self.config, self.seed, self.grid = config, seed, config.grid
+        self.config, self.seed, self.eval_points = config, seed, config.eval_points
         self.evaluations_done = 0
         self.agent = agents.build(config, world.task, seed)
         # A budget in episodes needs episodes that end.
@@ -75,11 +75,11 @@ class Trainer:
 
     @property
     def _is_at_the_end(self) -> bool:
-        return self.evaluations_done == len(self.grid) - 1
+        return self.evaluations_done == len(self.eval_points) - 1
 
     def run(self) -> Iterator[Event]:
-        while self.evaluations_done < len(self.grid):
-            self.loop.clock["stop"] = self.grid[self.evaluations_done]
+        while self.evaluations_done < len(self.eval_points):
+            self.loop.clock["stop"] = self.eval_points[self.evaluations_done]
             while self.loop.play() or self.loop.clock["logged"]:
                 yield from self._collect()
                 yield None
@@ -107,7 +107,8 @@ class Trainer:
         assert count
         self.generators_before = generators.get_state()
         if self.config.own_modules:  # whose acting may change the agent, as a normaliser's does
-            saved = state.save(self.agent, "agent", self.agent.for_training_only(), strict=False)
+            unused = self.agent.for_training_only()
+            saved = serialise.save(self.agent, "agent", unused, strict=False)
             self.agent_before = {name: array.copy() for name, array in saved.items()}
         generators.seed(key(self.seed, Purpose.EVAL))
         records, infos, values = yield from self.evaluator.evaluate(count)
@@ -116,7 +117,7 @@ class Trainer:
         self.generators_before, records["env_steps"] = None, clock["steps"]
         yield (episodes := _episodes("eval", records, infos, self._eval_rule))
         yield {
-            "eval_at": self.grid[self.evaluations_done],
+            "eval_at": self.eval_points[self.evaluations_done],
             "env_steps": int(clock["steps"]),
             "updates": int(clock["updates"]),
             "mean_return": _mean(records["episode_return"]),
@@ -137,7 +138,7 @@ class Trainer:
 
     def undo_evaluation(self) -> None:
         if self.agent_before:
-            state.load(self.agent, "agent", self.agent_before, strict=False)
+            serialise.load(self.agent, "agent", self.agent_before, strict=False)
         self.agent_before = None
 
     def close(self) -> list[str]:
