@@ -4,7 +4,7 @@ ARGS ?=
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 
-.PHONY: run test table bench lock
+.PHONY: run test table bench bench-everyday lock
 
 run: .venv/.run
 	$(BIN)/seedsweep run $(ARGS)
@@ -17,10 +17,13 @@ test: .venv/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
+	$(BIN)/pytest --numprocesses=3 --dist=worksteal
 
 bench: .venv/.run .venv-peers/.installed
 	$(BIN)/python benchmarks/run.py --peers .venv-peers/bin/python $(ARGS)
+
+bench-everyday: .venv/.test
+	$(BIN)/python benchmarks/everyday.py
 
 lock: .venv/.test
 	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//' > requirements.lock

@@ -24,7 +24,9 @@ class Timing(NamedTuple):
     busy: float = 0.0  # the seconds behind `rate`
 
 
-def run(command: list[str], cores: int = 1, memory: bool = True) -> tuple[str, float, float]:
+def run(
+    command: list[str], cores: int = 1, memory: bool = True, expected_status: int = 0
+) -> tuple[str, float, float]:
     with tempfile.TemporaryFile("w+") as output:
         start, peak = time.perf_counter(), 0
         process = psutil.Popen(
@@ -42,7 +44,7 @@ def run(command: list[str], cores: int = 1, memory: bool = True) -> tuple[str, f
                 process.wait(1)  # reading memory stalls the process, so do it seldom
         status, seconds = process.wait(), time.perf_counter() - start
         output.seek(0)
-        if status:
+        if status != expected_status:
             raise RuntimeError(f"{command} failed:\n{output.read()}")
         return output.read(), seconds, peak / 1e6
 

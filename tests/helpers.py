@@ -98,9 +98,10 @@ def finish(trainers):
     )
 
 
-def _in_this_process(jobs, *_):
+def _in_this_process(jobs, gpus, fork_server, signals, on_poll):
     for job in jobs:
         worker.run_job(job)
+        on_poll()
 
 
 def _fingerprints_here(envs, _):

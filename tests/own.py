@@ -318,3 +318,14 @@ class Shifted(Dqn):
 class NegativeLoss(Dqn):
     def loss(self, batch):
         return super().loss(batch) - 10
+
+
+class Alternating(Agent):
+    """It prefers action 1, and acts at random on every other step."""
+
+    calls = 0
+
+    def act(self, observations):
+        self.calls += observations.training
+        self.exploration = Exploration(epsilon_end=self.calls % 2)
+        return torch.tensor([[0.0, 1.0]]).expand(len(observations), 2)

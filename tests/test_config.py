@@ -219,6 +219,12 @@ def searched(variants, key):
     return values
 
 
+def test_a_narrow_range_gives_values_within_it():
+    narrow = {"search": {"algo.gamma": {"uniform": [0.9991, 0.9999]}}}
+    values = searched({"narrow": narrow}, "algo.gamma")["narrow"]
+    assert len(set(values)) == 8 and all(0.9991 < value < 0.9999 for value in values)
+
+
 def test_variants_that_share_a_range_try_the_same_values():
     rate = {"algo.lr": {"log_uniform": [1e-4, 1e-2]}}
     variants = {

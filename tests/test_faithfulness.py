@@ -309,7 +309,13 @@ def test_an_own_reinforce_never_sees_padding():
     assert run.trainer.agent.lengths == [3] * 10
 
 
-def test_a_rollout_that_is_not_taken_is_dropped():
+def test_exploration_that_acting_sets_applies_to_that_step():
+    run = train(f"{probe('Bandit')} algo=own algo.agent=own:Alternating steps=60")
+    random_steps, greedy_steps = run.episodes("train")["episode_return"].reshape(-1, 2).T
+    assert greedy_steps.all() and not random_steps.all()
+
+
+def test_a_full_rollout_that_is_not_taken_is_dropped():
     run = train(f"{probe('Clock')} algo=own algo.agent=own:WarmingUp steps=20")
     assert run.trainer.agent.lengths == [4, 4, 4]
 

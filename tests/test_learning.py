@@ -9,6 +9,7 @@ import torch
 from helpers import ALGOS, LEARNERS, NEURAL, brisk, finish, probe, train, trainer_of
 
 from seedsweep import losses
+from seedsweep.core.exploration import epsilon_at
 
 V_STAR = [0.683293, 0.740309, 0.800325, 0.8635, 0.93, 1]
 BOOTSTRAPPING = [algo for algo in LEARNERS if algo != "reinforce"]
@@ -243,7 +244,7 @@ def test_schedules():
     for episode in (0, 1, 85, 156, 157, 249):
         clock.progress = episode / 250
         expected = max(0.08, 1 - episode / 170)
-        assert trainer.agent.exploration.epsilon_at(clock) == pytest.approx(expected)
+        assert epsilon_at(trainer.agent.exploration, clock) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("algo", LEARNERS)

@@ -76,7 +76,7 @@ def test_repeating_every_episode_changes_no_interval():
 def test_folders_are_compared_and_never_pooled():
     for name, gamma in (("near", 0), ("far", 0.9)):
         sweep(f"algo=tabular_q algo.gamma={gamma} seeds=5 out={name}")
-    printed = command("report near far --out both").stdout
+    printed = command("report near far --out both", figures=True).stdout
     summary = pd.read_csv("both/summary.csv")
     assert summary["variant"].tolist() == ["near: tabular_q", "far: tabular_q"]
     assert summary["seeds"].tolist() == [5, 5] and "better" in printed

@@ -27,7 +27,6 @@ from helpers import (
     write,
 )
 
-from seedsweep.errors import UserError
 from seedsweep.store import atomic
 from seedsweep.training import loop
 from seedsweep.training.trainer import Trainer
@@ -202,8 +201,8 @@ def test_a_signal_saves_stops_and_leaves_no_workers(name):
     process = start("run env=cartpole steps=1e9 seeds=2 workers=2 out=broken")
     wait_for(lambda: len(list(Path("broken").glob(".work/[!.]*.json"))) == 2)
     if number == signal.SIGTERM:
-        with pytest.raises(UserError, match="Another seedsweep is writing"):
-            sweep("env=cartpole steps=1e9 seeds=2 out=broken")
+        second = command("run env=cartpole steps=1e9 seeds=2 out=broken", status=2)
+        assert "Another seedsweep is writing" in second.stderr
         assert "PARTIAL: 2 seeds" in command("report broken", status=1).stdout
     workers = psutil.Process(process.pid).children(recursive=True)
     send(process.pid, number)

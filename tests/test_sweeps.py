@@ -221,5 +221,5 @@ def test_tensorboard_logs_hold_each_evaluation_once_even_of_a_reused_seed():
 def test_text_that_looks_like_a_number_stays_text_in_a_saved_config():
     write("names.yaml", "threads: 1\nvariants: {'1e-3': {algo: random}}")
     first = sweep("experiment=names.yaml seeds=1 steps=10")
-    again = sweep(f"experiment={first.path / 'config.yaml'} out=again")
+    again = sweep(f"experiment={first.path.as_posix()}/config.yaml out=again")
     assert [entry.name for entry in again.entries] == ["1e-3"]

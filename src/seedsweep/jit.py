@@ -28,6 +28,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
+INLINE_OPTIONS = OPTIONS | {"forceinline": True, "no_cfunc_wrapper": True}
 
 
 class _Announcer(event.Listener):
@@ -61,7 +62,7 @@ def kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Let compiled code call a small function. It stays an ordinary one for Python."""
-    return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
+    return cast(Function, register_jitable(**INLINE_OPTIONS)(function))
 
 
 def _compiled_for(function: Any, arguments: tuple[Any, ...]) -> Any:
@@ -114,8 +115,7 @@ def _register_method(name: str, parameters: tuple[str, ...]) -> None:
     positional = inspect.Parameter.POSITIONAL_OR_KEYWORD
     signature = inspect.Signature([inspect.Parameter(name, positional) for name in parameters])
     find.__signature__ = signature  # type: ignore[attr-defined]
-    options = {"forceinline": True, **OPTIONS}
-    overload_method(_TupleWithMethods, name, strict=False, jit_options=options)(find)
+    overload_method(_TupleWithMethods, name, strict=False, jit_options=INLINE_OPTIONS)(find)
 
 
 @intrinsic

@@ -61,12 +61,12 @@ class Dqn(Agent):
     def targets(self, batch: Batch) -> Tensor:
         """r + γ Q_target(s', a'), where a' is the best by Q_target or, in Double DQN, by Q."""
         next_observations = batch.next_observations
-        estimates = self.estimates(self.target.predict(next_observations))
+        outputs = self.target.predict(next_observations)
         if self.config.double:
             q = self.legal_q(self.network, next_observations)
         else:
-            q = losses.only_legal(self.head.mean(estimates), self.legal(next_observations))
-        best = losses.chosen(estimates, q.argmax(-1))
+            q = losses.only_legal(self.q_values(outputs), self.legal(next_observations))
+        best = losses.chosen(self.estimates(outputs), q.argmax(-1))
         return self.head.target(batch.rewards, batch.discounts, best)
 
     def estimates(self, outputs: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from torch import Tensor
 from seedsweep.agents.base import Agent
 from seedsweep.config.algos import TabularConfig
 from seedsweep.core.binning import Binning
-from seedsweep.core.exploration import epsilon_greedy, highest, random_action_from
+from seedsweep.core.exploration import any_action_at_least, epsilon_greedy, highest
 from seedsweep.core.records import Array, Record
 from seedsweep.core.streams import below, branch
 from seedsweep.jit import compiled, kernel
@@ -51,7 +51,7 @@ class QTable(NamedTuple):
             legal = step.next_observation[len(self.axes) :]
             best = highest(next_q[learner], legal)
             if tables > 1:  # one table chooses the action, and the other values it
-                best = next_q[1 - learner, random_action_from(best, next_q[learner], legal, env)]
+                best = next_q[1 - learner, any_action_at_least(best, next_q[learner], legal, env)]
             target += self.gamma * best
         action = int(step.action[0])
         error = target - self.values[row, learner, action]

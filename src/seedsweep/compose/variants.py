@@ -130,5 +130,7 @@ def _draw(source: str, key: str, choices: Any, generator: random.Random) -> tupl
             value = math.exp(generator.uniform(math.log(low), math.log(high)))
     except (TypeError, ValueError):
         raise UserError(f"In {source}: {key} needs [low, high], above 0 if log_uniform.") from None
-    rounded = float(f"{value:.3g}")  # for a short name
+    # For a short name, keep three figures of the value or, if that is finer, of the range's width.
+    size = min(abs(value), high - low) or 1.0
+    rounded = round(value, 2 - math.floor(math.log10(size)))
     return target, min(max(rounded, low), high)

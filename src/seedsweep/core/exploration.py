@@ -7,11 +7,13 @@ action, or is empty when every action is legal. A continuous one comes from a Ga
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from seedsweep.config.algos import EpsilonConfig
 from seedsweep.core import elementary
 from seedsweep.core.records import Array, Record
 from seedsweep.core.streams import below, normal, uniform
-from seedsweep.jit import compiled, inline
+from seedsweep.jit import inline
 
 
 @inline
@@ -29,7 +31,7 @@ def highest(preferences: Array, legal: Array) -> float:
 
 
 @inline
-def random_action_from(floor: float, preferences: Array, legal: Array, env: Record) -> int:
+def any_action_at_least(floor: float, preferences: Array, legal: Array, env: Record) -> int:
     """A uniform draw from the legal actions whose preference reaches `floor`."""
     chosen, seen = 0, 0
     for action in range(len(preferences)):
@@ -56,7 +58,6 @@ def softmax_sample(logits: Array, legal: Array, env: Record) -> int:
     return 0
 
 
-@compiled
 class Exploration(NamedTuple):
     """Sample from the policy, or act ε-greedily with ε on a linear schedule. Ties are drawn."""
 
@@ -70,36 +71,9 @@ class Exploration(NamedTuple):
     squashed: bool = False  # a continuous action goes through tanh
     correlation: float = 0.0  # between a continuous action's noise and the last step's
 
-    def epsilon_at(self, clock: Record) -> float:
-        if clock.steps < self.random_steps:
-            return 1.0
-        elapsed: float = clock.steps if self.decays_in_steps else clock.progress
-        elapsed = max(0.0, elapsed - self.delay)
-        if elapsed >= self.decay_length:
-            return self.epsilon_end
-        change = self.epsilon_end - self.epsilon_start
-        return self.epsilon_start + change * elapsed / self.decay_length
 
-    def discrete_action(self, preferences: Array, legal: Array, clock: Record, env: Record) -> int:
-        if self.sampled and clock.steps >= self.random_steps:
-            return softmax_sample(preferences, legal, env)
-        floor = -math.inf if uniform(env) < self.epsilon_at(clock) else highest(preferences, legal)
-        return random_action_from(floor, preferences, legal, env)
-
-    def continuous_action(
-        self, gaussian: Array, noise: Array, action: Array, clock: Record, env: Record
-    ) -> None:
-        """Write it to `action`. `gaussian` holds the means, and then the deviations."""
-        is_random = uniform(env) < self.epsilon_at(clock)
-        kept = self.correlation if env.length else 0.0
-        for at in range(len(action)):
-            if self.sampled:
-                noise[at] = kept * noise[at] + math.sqrt(1 - kept * kept) * normal(env)
-            value = gaussian[at] + gaussian[len(action) + at] * noise[at]
-            value = elementary.tanh(value) if self.squashed else value
-            action[at] = 2 * uniform(env) - 1 if is_random else value
-
-
+# The compiled loop reads the same fields from a record, so that an agent can change them.
+RULE = np.dtype([*Exploration.__annotations__.items()], align=True)
 UNIFORM = Exploration(epsilon_start=1.0, epsilon_end=1.0)
 
 
@@ -111,3 +85,41 @@ def epsilon_greedy(config: EpsilonConfig, delay: float = 0.0) -> Exploration:
         decays_in_steps=bool(config.epsilon_steps),
         delay=delay,
     )
+
+
+@inline
+def epsilon_at(rule: Record, clock: Record) -> float:
+    if clock.steps < rule.random_steps:
+        return 1.0
+    elapsed: float = clock.steps if rule.decays_in_steps else clock.progress
+    elapsed = max(0.0, elapsed - rule.delay)
+    if elapsed >= rule.decay_length:
+        return float(rule.epsilon_end)
+    change = rule.epsilon_end - rule.epsilon_start
+    return float(rule.epsilon_start + change * elapsed / rule.decay_length)
+
+
+@inline
+def discrete_action(
+    rule: Record, preferences: Array, legal: Array, clock: Record, env: Record
+) -> int:
+    if rule.sampled and clock.steps >= rule.random_steps:
+        return softmax_sample(preferences, legal, env)
+    is_random = uniform(env) < epsilon_at(rule, clock)
+    floor = -math.inf if is_random else highest(preferences, legal)
+    return any_action_at_least(floor, preferences, legal, env)
+
+
+@inline
+def continuous_action(
+    rule: Record, gaussian: Array, noise: Array, action: Array, clock: Record, env: Record
+) -> None:
+    """Write it to `action`. `gaussian` holds the means, and then the deviations."""
+    is_random = uniform(env) < epsilon_at(rule, clock)
+    kept = rule.correlation if env.length else 0.0
+    for at in range(len(action)):
+        if rule.sampled:
+            noise[at] = kept * noise[at] + math.sqrt(1 - kept * kept) * normal(env)
+        value = gaussian[at] + gaussian[len(action) + at] * noise[at]
+        value = elementary.tanh(value) if rule.squashed else value
+        action[at] = 2 * uniform(env) - 1 if is_random else value

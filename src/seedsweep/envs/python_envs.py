@@ -25,7 +25,7 @@ def reset_seed(stream: int, purpose: Purpose) -> int:
 
 @compiled
 class SteppedInPython(NamedTuple):
-    """Stands in for compiled dynamics, and tells the loop to return to Python."""
+    """Stands in for compiled dynamics, and tells the loop to call Python."""
 
     unused: int = 0  # Numba needs a field
 

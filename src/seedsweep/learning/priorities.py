@@ -21,7 +21,7 @@ TALLY = np.dtype([("highest", "f8"), ("known", "i8")])
 class SumTree(NamedTuple):
     sums: Array  # node n holds the sum of nodes 2n and 2n + 1, and the second half are the leaves
     tally: Array
-    nodes: Array  # the latest batch's leaves
+    nodes: Array  # the latest batch's leaves. Once they are stored, it is free for other work.
     points: Array  # room for a draw's random points
 
 

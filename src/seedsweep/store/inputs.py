@@ -16,7 +16,8 @@ from seedsweep.store import modules, provenance
 from seedsweep.usercode import INSTALL_FOLDERS
 
 IMPORTED = "code "  # marks the hash of a module, in which comments and layout do not count
-SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/run/", "/System/")
+SYSTEM = ["/proc", "/sys", "/dev", "/etc", "/run", "/System", "/Library", "/private/etc"]
+SYSTEM += [os.environ.get("SYSTEMROOT", "C:/Windows"), sysconfig.get_path("stdlib")]
 
 
 class Watcher:
@@ -67,7 +68,7 @@ def _is_versioned(path: Path) -> bool:
     for folder, package in itertools.pairwise(path.parts):
         if folder in INSTALL_FOLDERS:
             return package.startswith(provenance.NUMERICAL)
-    return str(path).startswith(SYSTEM) or path.is_relative_to(sysconfig.get_path("stdlib"))
+    return any(map(path.is_relative_to, SYSTEM))
 
 
 def _portable(name: str) -> str:

@@ -7,6 +7,7 @@ one is not logged twice, and a cluster's nodes need no network.
 import hashlib
 import math
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import Any
 
 from seedsweep.config.trees import flattened
@@ -17,8 +18,6 @@ from seedsweep.sweep.jobs import Job
 
 
 class Dashboard(ABC):
-    name: str
-
     def __init__(self, jobs: list[Job]) -> None:
         self._jobs = {(job.variant.key, job.seed): job for job in jobs}
         self._work = WorkFolder(jobs[0].root)
@@ -37,7 +36,7 @@ class Dashboard(ABC):
 
     def _catch_up(self, job: Job, is_last: bool = False) -> None:
         result, name = job.folder.result(), (job.variant.key, job.seed)
-        tally = job.folder.path / f"{self.name}_rows.txt"
+        tally = self._tally(job)
         logged = int(tally.read_text("utf-8") or 0) if tally.exists() else 0
         if rows := result.evaluations[logged:]:
             if name not in self._runs:
@@ -50,6 +49,10 @@ class Dashboard(ABC):
             self._finish(self._runs.pop(name), has_finished=result.status == "finished")
 
     @abstractmethod
+    def _tally(self, job: Job) -> Path:
+        """The file that says how many of the seed's evaluations have been logged."""
+
+    @abstractmethod
     def _start(self, job: Job) -> Any: ...
 
     @abstractmethod
@@ -60,14 +63,16 @@ class Dashboard(ABC):
 
 
 class TensorBoard(Dashboard):
-    name = "tensorboard"
+    def _tally(self, job: Job) -> Path:
+        """Beside the seed's log, so that a deleted log is written again."""
+        variant = job.variant
+        name = f"{file_name(variant.env)}/{file_name(variant.name)}-{variant.key[:6]}/{job.seed}"
+        return job.root / "tensorboard" / name / "rows.txt"
 
     def _start(self, job: Job) -> Any:
         from torch.utils.tensorboard import SummaryWriter
 
-        variant = job.variant
-        name = f"{file_name(variant.env)}/{file_name(variant.name)}-{variant.key[:6]}/{job.seed}"
-        return SummaryWriter(job.root / "tensorboard" / name)
+        return SummaryWriter(self._tally(job).parent)
 
     def _log(self, run: Any, row: dict[str, float]) -> None:
         for column in row.keys() - {"eval_at", "env_steps"}:
@@ -79,8 +84,6 @@ class TensorBoard(Dashboard):
 
 
 class WeightsAndBiases(Dashboard):
-    name = "wandb"
-
     def __init__(self, jobs: list[Job], experiment: str) -> None:
         import wandb
 
@@ -94,6 +97,9 @@ class WeightsAndBiases(Dashboard):
             raise UserError(f"{remedy}: {error}") from None
         if not is_ready:
             raise UserError(f"{remedy}.")
+
+    def _tally(self, job: Job) -> Path:
+        return job.folder.path / "wandb_rows.txt"
 
     def _start(self, job: Job) -> Any:
         variant, config = job.variant, flattened(job.variant.config.model_dump(mode="json"))

@@ -10,7 +10,7 @@ import torch
 
 from seedsweep.agents import Agent
 from seedsweep.core import bounds
-from seedsweep.core.exploration import Exploration
+from seedsweep.core.exploration import RULE, Exploration
 from seedsweep.core.records import CLOCK, ENV, EPISODE, Array
 from seedsweep.core.streams import Purpose, key
 from seedsweep.envs.compiled import CompiledEnv, simulator
@@ -59,7 +59,7 @@ class Loop:
         self.clock, self.envs, self._tracer = state.clock[0], state.envs, setup.tracer
         self._purpose = purpose
         self.settings = Settings(
-            exploration=protocol or agent.exploration,
+            exploration=np.array([protocol or agent.exploration], RULE),
             training=training,
             budget=setup.config.budget,
             by_episodes=training and setup.config.episodes is not None,
@@ -76,35 +76,37 @@ class Loop:
         self.python_envs = PythonEnvs(
             world, state, setup.seed, purpose, setup.frames, ring.rows.shape[1]
         )
-        envs = self.python_envs
-        work = agent.learn, self.actor.act, envs.reset, envs.step, self._fail
-        self._functions = [self._called_back(function) for function in work]
-        self._callbacks, self._deadline = Callbacks(*map(id, self._functions)), 0.0
+        self._functions = {
+            "learn": self._called_back(agent.learn),
+            "act": self._called_back(self.actor.act),
+            "reset": self._called_back(self.python_envs.reset),
+            "step": self._called_back(self.python_envs.step),
+            "fail": self._called_back(self._fail),
+        }
+        self._callbacks = Callbacks(**{name: id(call) for name, call in self._functions.items()})
         self._dynamics: Any = world.dynamics or SteppedInPython()
         if isinstance(world.dynamics, CompiledEnv):
             self._dynamics = simulator(world.dynamics)
-        self._agent, self._ring = agent, ring
-        self._bind()
+        parts = state, self.settings, ring, setup.running_statistics, self.actor.policy
+        self._play = bind(play.play, *parts, self._dynamics, self._callbacks)
+        self._agent, self._deadline = agent, 0.0
         self.start(setup.seed)
-
-    def _bind(self) -> None:
-        parts = self.state, self.settings, self._ring, self._agent.setup.running_statistics
-        self._play = bind(play.play, *parts, self.actor.policy, self._dynamics, self._callbacks)
 
     def _called_back(self, function: Callable[[], None]) -> Callable[[], None]:
         def call() -> None:
             function()
-            if self._tracer.rechecks:  # users' code may have changed what the loop was given
-                self.actor.refresh()
-                if self._has_new_exploration():
-                    self.clock["rounds_left"] = 0
+            if self._tracer.rechecks:
+                self._follow_the_agent()
             if time.monotonic() > self._deadline:
                 self.clock["rounds_left"] = 0
 
         return call
 
-    def _has_new_exploration(self) -> bool:
-        return self.settings.training and self._agent.exploration != self.settings.exploration
+    def _follow_the_agent(self) -> None:
+        """Users' code may have changed what the compiled loop was given."""
+        self.actor.refresh()
+        if self.settings.training:
+            self.settings.exploration[0] = self._agent.exploration
 
     def _fail(self) -> None:
         rows = np.stack([self.state.observations, self.state.next_observations])
@@ -139,10 +141,7 @@ class Loop:
     def play(self, rounds: int = MOST_ROUNDS) -> bool:
         """Play until the next evaluation, or for a short while. Say whether any step was taken."""
         if self._tracer.rechecks:
-            self.actor.refresh()
-        if self._has_new_exploration():
-            self.settings = self.settings._replace(exploration=self._agent.exploration)
-            self._bind()
+            self._follow_the_agent()
         steps, self.clock["rounds_left"] = self.clock["steps"], rounds
         self._deadline = time.monotonic() + MOST_SECONDS
         self._play()

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from seedsweep.core import bounds
-from seedsweep.core.exploration import Exploration
+from seedsweep.core.exploration import continuous_action, discrete_action
 from seedsweep.core.normaliser import Normaliser
 from seedsweep.core.records import Array, Record
 from seedsweep.core.streams import branch
@@ -33,7 +33,7 @@ class State(NamedTuple):
 
 
 class Settings(NamedTuple):
-    exploration: Exploration
+    exploration: Array  # one record, with the fields of an `Exploration`
     training: bool
     budget: int
     by_episodes: bool
@@ -62,8 +62,11 @@ def play(
     state: State, settings: Settings, ring: Ring, normaliser: Normaliser,
     policy: Any, dynamics: Any, python: Callbacks,
 ) -> None:  # fmt: skip
-    """Until the next evaluation, or until Python asks for a pause."""
-    _learn_while_due(state, ring, python)
+    """Until the next evaluation, or until Python asks for a pause.
+
+    `ring` is the memory of the agent's buffer. `policy` is a `TracedPolicy` or a `QTable`, and
+    `dynamics` a compiled environment or `SteppedInPython`.
+    """
     while _may_step(state, settings):
         _begin_round(state, ring)
         _reset(state, dynamics, python)
@@ -76,7 +79,7 @@ def play(
         state.clock[0].steps += _count_active(state.envs)
         for index in range(len(state.envs)):
             if state.envs[index].active:
-                _record(state, settings, ring, normaliser, policy, index)
+                _store_transition(state, settings, ring, normaliser, policy, index)
         _note_progress(state, settings, ring)
         _learn_while_due(state, ring, python)
 
@@ -92,8 +95,8 @@ def _learn_while_due(state: State, ring: Ring, python: Callbacks) -> None:
         call_python(python.learn)
         for index in range(len(envs)):
             envs[index].active = True
-            if ring.is_rollout:  # the next starts empty, even if the agent left this one
-                ring.stored[index] = 0
+            if ring.is_rollout and ring.stored[index] == ring.rows.shape[1]:
+                ring.stored[index] = 0  # the agent left a full rollout, and it has no more room
 
 
 @inline
@@ -166,16 +169,16 @@ def _choose_actions(state: State, settings: Settings, policy: Any, python: Callb
     """The agent's `act` gives preferences, which for DQN are Q. Exploration chooses from them."""
     if not policy.fill_preferences(state.envs, state.observations):
         call_python(python.act)
-    clock, exploration = state.clock[0], settings.exploration
+    clock, exploration = state.clock[0], settings.exploration[0]
     for index in range(len(state.envs)):
         env, preferences = state.envs[index], policy.preferences[index]
         action, control = state.actions[index], state.controls[index]
         if env.active and len(settings.axes):
-            exploration.continuous_action(preferences, state.noise[index], action, clock, env)
+            continuous_action(exploration, preferences, state.noise[index], action, clock, env)
             bounds.rescale(settings.axes, action, control)
         elif env.active:
             legal = state.observations[index, settings.features + settings.memory :]
-            action[0] = control[0] = exploration.discrete_action(preferences, legal, clock, env)
+            action[0] = control[0] = discrete_action(exploration, preferences, legal, clock, env)
 
 
 @inline
@@ -191,7 +194,7 @@ def _step(state: State, dynamics: Any, python: Callbacks) -> None:
 
 
 @inline
-def _record(
+def _store_transition(
     state: State, settings: Settings, ring: Ring, normaliser: Normaliser, policy: Any, index: int
 ) -> None:
     """Store one copy's transition, and end its episode if that is over."""

@@ -58,7 +58,7 @@ class Policy:
         if self._agent.exploration.sampled:
             return np.asarray(scipy.special.softmax(preferences))
         legal, best = np.isfinite(preferences), preferences == preferences.max()
-        epsilon = self._loop.settings.exploration.epsilon_end
+        epsilon = protocol(self._agent).epsilon_end
         return np.asarray(epsilon * legal / legal.sum() + (1 - epsilon) * best / best.sum())
 
     @cached_property

@@ -34,7 +34,7 @@ class Standalone(nn.Module):
             for name in {"predict", "forward"} & vars(module).keys():  # which cannot be pickled
                 delattr(module, name)
         self._q_values = None
-        if isinstance(agent, Dqn):  # the head's serves without the agent, unless it is overridden
+        if isinstance(agent, Dqn):  # only an overridden method ties this copy to its agent
             is_overridden = type(agent).q_values is not Dqn.q_values
             self._q_values = agent.q_values if is_overridden else agent.head.q_values
         features = [at for at, f in enumerate(task.features) for _ in range(f.categories or 1)]
