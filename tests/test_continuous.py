@@ -7,13 +7,20 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import FURTHER, brisk, in_this_process, planned, probe, sweep, train, trainer_of
+from helpers import (
+    FURTHER,
+    brisk,
+    evaluated,
+    planned,
+    probe,
+    sweep,
+    train,
+    trainer_of,
+)
 
 import seedsweep
 from seedsweep import losses
-from seedsweep.compose.saved import load_for_evaluation
 from seedsweep.errors import UserError
-from seedsweep.experiment.evaluate import evaluate
 
 ONE_EVALUATION = "eval.every=1e9 eval.episodes=10"
 
@@ -214,8 +221,7 @@ def test_td3_is_uniform_at_first_and_then_adds_its_noise(correlation):
 @pytest.mark.parametrize(("env", "algo"), FURTHER)
 def test_a_saved_policy_repeats_the_final_evaluation_and_its_actions(env, algo):
     results = sweep(f"env={env} {brisk(algo)} env.max_steps=20 steps=200 seeds=1 eval.episodes=2")
-    with in_this_process():
-        again, _ = evaluate(results.path, load_for_evaluation(results.path, [])[0], "", True, False)
+    again, _ = evaluated(results.path, "trajectories=true")
     columns = ["mean_return", "predicted_value"]
     assert again.evaluations[columns].tail(1).values.tolist() == (
         results.evaluations[columns].tail(1).values.tolist()

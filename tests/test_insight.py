@@ -8,7 +8,17 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import RECURRENT, brisk, command, in_this_process, planned, probe, sweep, train, write
+from helpers import (
+    RECURRENT,
+    brisk,
+    command,
+    evaluated,
+    planned,
+    probe,
+    sweep,
+    train,
+    write,
+)
 from matplotlib.figure import Figure
 from test_learning import V_STAR
 from test_resume import interrupted
@@ -16,7 +26,6 @@ from test_resume import interrupted
 import seedsweep
 from seedsweep.compose.saved import load_for_evaluation
 from seedsweep.errors import UserError
-from seedsweep.experiment.evaluate import evaluate
 from seedsweep.report import curves
 from seedsweep.sweep import worker
 from seedsweep.sweep.progress import time_left
@@ -199,11 +208,8 @@ def test_evaluate_picks_an_environment_a_variant_and_seeds():
         text + "base: {steps: 50}\nvariants: {a: {algo: random}, 'b, c': {algo: tabular_q}}",
     )
     whole = sweep("experiment=four")
-    experiment, _ = load_for_evaluation(
-        whole.path, ["env=frozen_lake", "variant=b, c", "seeds=[2]"]
-    )
-    with in_this_process():
-        [row] = evaluate(whole.path, experiment, "", False, False)[0].evaluations.itertuples()
+    picked, _ = evaluated(whole.path, "env=frozen_lake", "variant=b, c", "seeds=[2]")
+    [row] = picked.evaluations.itertuples()
     assert (row.env, row.variant, row.seed) == ("frozen_lake", "b, c", 2)
     assert row.mean_length == whole.evaluations["mean_length"].iloc[-1]
     with pytest.raises(UserError, match="variant=d is not a choice"):

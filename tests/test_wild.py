@@ -17,7 +17,7 @@ from helpers import (
     command,
     config_of,
     csv_bytes,
-    in_this_process,
+    evaluated,
     sweep,
     train,
     trainer_of,
@@ -28,12 +28,10 @@ from test_resume import interrupted, policies
 
 import seedsweep
 from seedsweep import UserError
-from seedsweep.compose.saved import load_for_evaluation
 from seedsweep.envs import acrobot, isolation, mountain_car, world
 from seedsweep.envs.compiled import CompiledEnv
 from seedsweep.envs.spaces import Layout
 from seedsweep.errors import BrokenContract, SeedFailed
-from seedsweep.experiment.evaluate import evaluate
 
 LEARN = f"{brisk('dqn')} algo.lr=0.01 algo.gamma=0.5 steps=500 eval.every=500"
 
@@ -44,9 +42,7 @@ def wild(name, **kwargs):
 
 
 def evaluated_again(results):
-    experiment, _ = load_for_evaluation(results.path, [])
-    with in_this_process():
-        return evaluate(results.path, experiment, "", False, False)[0]
+    return evaluated(results.path)[0]
 
 
 @pytest.mark.parametrize("quirk", ["array_reward", "tensors", "no_info", "batch_of_one"])
@@ -374,7 +370,5 @@ def test_a_policy_with_no_statistics_keeps_the_wrapper_that_it_was_trained_behin
 @pytest.mark.parametrize("env", ["acrobot", "minatar", "pendulum", "pendulum env.compiled=false"])
 def test_an_episode_is_drawn(env):
     results = sweep(f"env={env} algo=random steps=1 seeds=1 eval.episodes=1 eval.max_steps=5")
-    experiment, _ = load_for_evaluation(results.path, [])
-    with in_this_process():
-        [path] = evaluate(results.path, experiment, "", False, True)[0].path.glob("*.gif")
+    [path] = evaluated(results.path, "gif=true")[0].path.glob("*.gif")
     assert Image.open(path).n_frames > 2

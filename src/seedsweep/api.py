@@ -12,17 +12,13 @@ from seedsweep.config.run import Config
 from seedsweep.config.trees import flattened
 from seedsweep.errors import UserError
 from seedsweep.experiment.run import run as run_request
-from seedsweep.planning.memory import without_replay
-from seedsweep.report.results import Results, read
-from seedsweep.report.summary import EDITED
 from seedsweep.store import provenance
 from seedsweep.store.folder import FORMAT_KEY, read_manifest
 from seedsweep.store.seeds import SeedFolder
 from seedsweep.store.sources import is_edited, pointing_to_copy
 
-__all__ = ["Results", "load", "load_policy", "run"]
-
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # pandas and torch are imported later, and by a run while its workers start
+    from seedsweep.report.results import Results
     from seedsweep.training.policy import Policy
 
 PathLike = str | os.PathLike[str]
@@ -30,7 +26,7 @@ PathLike = str | os.PathLike[str]
 
 def run(
     *overrides: str, multirun: bool = False, config_dir: PathLike | None = None, **keys: Any
-) -> Results:
+) -> "Results":
     """Train as `seedsweep run` does: `run("algo.lr=3e-4", env="cartpole", seeds=30)`.
 
     A mistake raises `UserError`. Failed seeds do not raise: see `Results.is_complete`.
@@ -58,8 +54,10 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else list(value)
 
 
-def load(folder: PathLike) -> Results:
+def load(folder: PathLike) -> "Results":
     """A saved run, with `summary`, `evaluations` and `episodes` as pandas frames."""
+    from seedsweep.report.results import read
+
     return read(Path(folder))
 
 
@@ -70,6 +68,7 @@ def load_policy(
     from seedsweep import agents
     from seedsweep.core import generators
     from seedsweep.envs import world as worlds
+    from seedsweep.report.summary import EDITED
     from seedsweep.store import snapshots
     from seedsweep.training.policy import Policy
 
@@ -87,7 +86,7 @@ def load_policy(
     manifest = read_manifest(entry.root)
     with pointing_to_copy(entry.root, manifest), generators.kept():
         world = worlds.build(config.env, config.algo)
-        agent = agents.build(without_replay(config), world.task, seed)
+        agent = agents.build(config.without_replay(), world.task, seed)
     format = manifest[FORMAT_KEY]
     snapshots.restore_policy(agent, saved, format)
     if is_edited(config, entry.saved["code"], format):

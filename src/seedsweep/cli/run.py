@@ -1,7 +1,6 @@
 """`seedsweep run`."""
 
 import argparse
-import os
 import shlex
 import sys
 from pathlib import Path
@@ -11,7 +10,7 @@ from seedsweep.compose.request import load
 from seedsweep.config.experiment import Experiment, reference_path
 from seedsweep.config.trees import as_yaml
 from seedsweep.errors import UserError, suggestion
-from seedsweep.sweep.start import WORKER_ENVIRONMENT, start_fork_server
+from seedsweep.sweep.start import start_fork_server
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -21,7 +20,6 @@ def main(arguments: argparse.Namespace) -> int:
         print(_config_text(experiment, arguments.package), end="")
         return 0
     settings = experiment.settings
-    os.environ.update(WORKER_ENVIRONMENT)
     trains_here = settings.executor == "local" and not settings.dry_run
     fork_server = start_fork_server() if trains_here else None
 

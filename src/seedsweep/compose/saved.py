@@ -16,7 +16,8 @@ from seedsweep.store.folder import read_manifest
 
 SWITCHES = ("trajectories", "gif")
 PICKS = {"env": "env", "variant": "name"}  # each key, and the field of a variant that it chooses by
-ALLOWED = ("eval", *PICKS, "seeds", "first_seed", "out", "device", "threads", *SWITCHES)
+ALLOWED = ("eval", *PICKS, "seeds", "first_seed", "out", *SWITCHES)
+ALLOWED += ("device", "threads", "workers")
 
 
 def load_for_evaluation(root: Path, overrides: list[str]) -> tuple[Experiment, dict[str, bool]]:

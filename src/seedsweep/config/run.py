@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from seedsweep.config.algos import AlgoConfig
+from seedsweep.config.algos import AlgoConfig, OwnConfig, ReplayConfig
 from seedsweep.config.envs import EnvConfig
 from seedsweep.config.trees import merged
 from seedsweep.config.values import AnyCase, Count, Fraction, Positive, Section, Whole
@@ -78,6 +78,12 @@ class Config(Section):
     def eval_env(self) -> EnvConfig:
         """The training environment with the changes under `eval.env`."""
         return type(self.env).model_validate(merged(self.env.model_dump(), self.eval.env))
+
+    def without_replay(self) -> Self:
+        """For an agent that only acts."""
+        if not isinstance(self.algo, ReplayConfig | OwnConfig):
+            return self
+        return self.model_copy(update={"algo": self.algo.model_copy(update={"buffer_size": 1})})
 
 
 class SlurmConfig(Section):

@@ -11,7 +11,6 @@ from seedsweep.core.streams import Purpose, key
 from seedsweep.core.task import Task
 from seedsweep.envs import drawing
 from seedsweep.envs.mdp import Mdp
-from seedsweep.planning.memory import without_replay
 from seedsweep.store import atomic, snapshots
 from seedsweep.store.folder import file_name
 from seedsweep.store.rows import as_text
@@ -23,7 +22,7 @@ SLOW_MS, QUICK_MS = 400, 40  # per frame, for finite environments and for the ot
 
 
 def _loaded(root: Path, variant: Variant, seed: int, **protocol: object) -> Trainer:
-    config = without_replay(variant.config)
+    config = variant.config.without_replay()
     changed = config.eval.model_copy(update=protocol)
     trainer = Trainer(config.model_copy(update={"eval": changed}), seed)
     snapshots.restore_policy(trainer.agent, SeedFolder(root, variant.key, seed))

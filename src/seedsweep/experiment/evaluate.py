@@ -1,35 +1,39 @@
 """Saved policies under another protocol. The results go to a folder of their own."""
 
-import contextlib
-import time
+import functools
 from dataclasses import replace
+from multiprocessing.context import BaseContext
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from seedsweep import jit
 from seedsweep.config.experiment import Experiment
-from seedsweep.envs import isolation
-from seedsweep.errors import SeedFailed, UserError
-from seedsweep.experiment import behaviour, describe
-from seedsweep.planning.memory import without_replay
+from seedsweep.errors import UserError
+from seedsweep.experiment import describe
+from seedsweep.experiment.reporting import import_report_meanwhile, report
 from seedsweep.planning.plan import Plan, make_plan
-from seedsweep.report.publish import publish
-from seedsweep.report.results import Results
-from seedsweep.store import folder, inputs, record, snapshots, sources
+from seedsweep.store import folder, record, sources
 from seedsweep.store.seeds import SeedFolder
-from seedsweep.sweep.jobs import Job
-from seedsweep.sweep.recorder import Recorder, new_trainer
-from seedsweep.sweep.worker import prepare_torch
+from seedsweep.sweep import local
+from seedsweep.sweep.jobs import Evaluation, Job
+
+if TYPE_CHECKING:
+    from seedsweep.report.results import Results
 
 PATHS_SHOWN = 3  # seeds per variant
 
 
 def evaluate(
-    source: Path, request: Experiment, command: str, trajectories: bool, gif: bool
-) -> tuple[Results, list[str]]:
+    source: Path,
+    request: Experiment,
+    command: str,
+    trajectories: bool,
+    gif: bool,
+    fork_server: BaseContext | None = None,
+) -> tuple["Results", list[str]]:
     """The results, and lines that describe the policies' behaviour."""
     manifest = folder.read_manifest(source)
     with sources.pointing_to_copy(source, manifest):
-        plan = make_plan(request, training=False)
+        plan = make_plan(request, fork_server, training=False)
     if "evaluated" in manifest:
         raise UserError(
             f"{source} holds an evaluation. Give the folder that trained: {manifest['evaluated']}"
@@ -54,11 +58,14 @@ def evaluate(
     root, _ = folder.choose(request.settings.out, plan.experiment.name, variants)
     with folder.owning(root, variants):
         record.write(root, plan.experiment, variants, describe.facts(plan), **notes)
-        for variant, key in zip(variants, keys, strict=True):
-            for seed in seeds:
-                job = Job(root, variant, seed, code={}, checkpoint_seconds=0)
-                _evaluate_seed(job, SeedFolder(source, key, seed), format)
-        results = publish(root, owner=True)
+        job = functools.partial(Evaluation, root.absolute(), code={}, checkpoint_seconds=0)
+        jobs = [
+            job(variant, seed, trained=SeedFolder(source.absolute(), key, seed), format=format)
+            for variant, key in zip(variants, keys, strict=True)
+            for seed in seeds
+        ]
+        _play(jobs, plan)
+        results = report(root)
         return results, _behaviour(results, plan, trajectories, gif)
 
 
@@ -74,33 +81,26 @@ def _of_policies(plan: Plan, source: Path, manifest: folder.Manifest, keys: list
     return replace(plan, experiment=plan.experiment.model_copy(update=changes), worlds=worlds)
 
 
-def _evaluate_seed(job: Job, saved: SeedFolder, format: int) -> None:
+def _play(jobs: list[Evaluation], plan: Plan) -> None:
     """A seed that failed or never finished in training stays so."""
-    if (trained := saved.result()).status != "finished":
-        job.folder.write_result(replace(trained, evaluations=[]))
-    if trained.status != "finished" or job.folder.result().status == "finished":
-        return
-    prepare_torch(job.variant.config.threads)
-    inputs.watcher().ignored |= {job.root.absolute(), jit.CACHE}
-    trainer, last = new_trainer(job, without_replay(job.variant.config)), trained.evaluations[-1]
-    with (
-        isolation.process_kept(),
-        contextlib.closing(Recorder(job, trainer, time.monotonic())) as recorder,
-    ):
-        snapshots.restore_policy(trainer.agent, saved, format)
-        trainer.loop.clock["steps"] = last["env_steps"]
-        trainer.loop.clock["updates"] = last["updates"]
-        trainer.evaluations_done = len(trainer.eval_points) - 1
-        try:
-            for event in trainer.evaluate():
-                recorder.take(event)
-            recorder.finish()
-        except SeedFailed as failure:
-            recorder.fail(str(failure))
+    left: list[Job] = []
+    for job in jobs:
+        if (trained := job.trained.result()).status != "finished":
+            job.folder.write_result(replace(trained, evaluations=[]))
+        elif job.folder.reopen() != "finished":
+            left.append(job)
+    has_gpu = any(variant.config.device == "cuda" for variant in plan.experiment.variants)
+    if left:
+        workers = [None] * (1 if has_gpu else plan.workers)
+        local.run_local(left, workers, plan.fork_server, [], import_report_meanwhile())
 
 
-def _behaviour(results: Results, plan: Plan, trajectories: bool, gif: bool) -> list[str]:
+def _behaviour(results: "Results", plan: Plan, trajectories: bool, gif: bool) -> list[str]:
     root, variants, lines = results.path, plan.experiment.variants, []
+    if not (trajectories or gif or any(v.config.env.kind == "line_world" for v in variants)):
+        return []
+    from seedsweep.experiment import behaviour  # needs torch
+
     seeds = [(v, list(entry.finished)) for v, entry in zip(variants, results.entries, strict=True)]
     for variant, finished in seeds:
         if variant.config.env.kind == "line_world":

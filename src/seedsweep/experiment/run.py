@@ -10,13 +10,14 @@ from tabulate import tabulate
 from seedsweep.config.experiment import Experiment
 from seedsweep.config.trees import flattened
 from seedsweep.errors import UserError
+from seedsweep.experiment.reporting import report
 from seedsweep.experiment.train import train
 from seedsweep.planning.plan import make_plan
 from seedsweep.store import folder
 from seedsweep.sweep.progress import say
 from seedsweep.sweep.signals import STOP_SIGNALS, catching
 
-if TYPE_CHECKING:  # pandas and Matplotlib are imported later, while the workers start
+if TYPE_CHECKING:
     from seedsweep.report.results import Results
 
 
@@ -32,7 +33,7 @@ def run(request: Experiment, command: str, fork_server: BaseContext | None = Non
     root = _choose_folder(plan.experiment)
     with folder.owning(root, plan.experiment.variants), catching(*STOP_SIGNALS) as signals:
         train(plan, root, command, signals)
-        results = _report(root)
+        results = report(root)
     return Outcome(results, signals[0] if signals else None)
 
 
@@ -73,13 +74,3 @@ def _say_tuned(experiment: Experiment) -> None:
     for source, values in applied.items():
         overrides = [f"{key}={value}".replace(" ", "") for key, value in values.items()]
         say(f"Applied {source}: {' '.join(overrides)}")
-
-
-def _report(root: Path) -> "Results":
-    from seedsweep.report.publish import publish
-
-    results = publish(root, owner=True)
-    for entry in results.entries:
-        for cause in dict.fromkeys(seed.eager for seed in entry.seeds.values() if seed.eager):
-            say(f"{entry.name} in {entry.env} ran in eager torch, and not traced, {cause}.")
-    return results

@@ -6,6 +6,7 @@ from seedsweep.config.experiment import Experiment
 from seedsweep.config.run import Settings
 from seedsweep.errors import UserError
 from seedsweep.experiment import describe, search
+from seedsweep.experiment.reporting import import_report_meanwhile
 from seedsweep.planning.plan import Plan
 from seedsweep.store import provenance, record, reuse
 from seedsweep.store.work import WorkFolder
@@ -96,11 +97,11 @@ def _left_to_train(wanted: list[Job], root: Path, settings: Settings) -> list[Jo
 def _run(jobs: list[Job], plan: Plan, signals: list[int], dashboards: list[Dashboard]) -> None:
     settings, work = plan.experiment.settings, WorkFolder(jobs[0].root)
     work.open()
-    import seedsweep.report.publish  # noqa: F401 - while the fork server imports torch
-
     progress = Progress(work, [job.variant.key for job in jobs], plan.workers)
+    await_import = import_report_meanwhile()
 
     def refresh() -> None:
+        await_import()
         progress.refresh()
         for dashboard in dashboards:
             dashboard.refresh()

@@ -31,7 +31,7 @@ USABLE_SHARE = 0.9  # of the memory that is free
 
 
 def per_seed(config: Config, world: World, training: bool = True) -> float:
-    config = config if training else without_replay(config)
+    config = config if training else config.without_replay()
     task, algo = _with_memory(config, world.task), config.algo
     copies, kept = num_envs(config), _kept_per_copy(config, task)
     total = SEED_BYTES + copies * kept * task.row_size * FLOAT
@@ -96,10 +96,3 @@ def _network(algo: NeuralConfig, task: Task, kept: int) -> float:
     activations = max(rows, 64) * (towers * sum(width + 16 for width in widths) + convolved + pairs)
     # Weights, gradients, moments, a target and activations, and more copies while it is traced.
     return FLOAT * (14 * parameters + 8 * activations)
-
-
-def without_replay(config: Config) -> Config:
-    """For an agent that only acts."""
-    if not isinstance(config.algo, ReplayConfig | OwnConfig):
-        return config
-    return config.model_copy(update={"algo": config.algo.model_copy(update={"buffer_size": 1})})

@@ -7,7 +7,6 @@ from seedsweep.config.experiment import Variant
 from seedsweep.config.run import Config
 from seedsweep.envs.world import World
 from seedsweep.errors import UserError
-from seedsweep.planning.memory import without_replay
 from seedsweep.store import folder
 from seedsweep.store.seeds import SeedFolder
 
@@ -38,7 +37,7 @@ def find(variant: Variant, world: World, seeds: list[int]) -> str:
     from seedsweep.core import generators
     from seedsweep.store import snapshots
 
-    config = without_replay(variant.config).model_copy(update={"device": "cpu"})
+    config = variant.config.without_replay().model_copy(update={"device": "cpu"})
     with generators.kept():
         agent = agents.build(config, world.task, seeds[0])
     first = SeedFolder(root, saved["key"], seeds[0])

@@ -28,3 +28,11 @@ class Job:
         """For a seed whose process could not say so itself."""
         if self.is_unfinished:
             self.folder.write_result(replace(self.folder.result(), status="failed", failure=cause))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation(Job):
+    """A job that trains nothing, and plays the policy that another folder has saved."""
+
+    trained: SeedFolder
+    format: int  # of that folder

@@ -21,7 +21,7 @@ POLL_SECONDS = 0.2
 
 
 def _run(job: Job) -> bool:
-    from seedsweep.sweep.worker import run_job  # only workers import torch
+    from seedsweep.sweep.preload import run_job  # only workers import torch
 
     return run_job(job)
 

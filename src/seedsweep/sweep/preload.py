@@ -1,4 +1,4 @@
-"""What the fork server does once, so that no worker has to."""
+"""All that a worker needs. A fork server imports it once, so that no worker has to."""
 
 import gc
 
@@ -6,7 +6,9 @@ gc.disable()  # nothing made during imports is garbage
 
 from numba.core.registry import cpu_target  # noqa: E402
 
-import seedsweep.sweep.worker  # noqa: E402, F401
+from seedsweep.sweep.worker import run_job  # noqa: E402
+
+__all__ = ["run_job"]
 
 cpu_target.target_context.refresh()
 gc.freeze()

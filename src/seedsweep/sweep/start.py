@@ -2,6 +2,7 @@
 
 import multiprocessing
 import multiprocessing.forkserver
+import os
 import signal
 import sys
 from multiprocessing.context import BaseContext
@@ -22,6 +23,7 @@ def start_fork_server() -> BaseContext | None:
 
     Only the command can use this: such workers import the main script again.
     """
+    os.environ.update(WORKER_ENVIRONMENT)
     if sys.platform != "linux":  # Windows cannot fork, and macOS's libraries may crash after it
         return None
     context = multiprocessing.get_context("forkserver")

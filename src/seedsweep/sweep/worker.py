@@ -17,7 +17,7 @@ from seedsweep.envs import isolation
 from seedsweep.errors import SeedFailed, UserError
 from seedsweep.store import inputs, modules, provenance, snapshots
 from seedsweep.store.work import WorkFolder
-from seedsweep.sweep.jobs import Job
+from seedsweep.sweep.jobs import Evaluation, Job
 from seedsweep.sweep.recorder import Recorder, new_trainer
 from seedsweep.sweep.signals import catching
 from seedsweep.training.trainer import Trainer
@@ -127,9 +127,29 @@ _workers: dict[Path, Worker] = {}
 
 
 def run_job(job: Job) -> bool:
+    """Return False if it was told to stop first."""
+    if isinstance(job, Evaluation):
+        _evaluate(job)
+        return True
     worker = _workers.get(job.root) or _workers.setdefault(job.root, Worker(job))
     with catching(signal.SIGINT, signal.SIGTERM) as signals, worker.work.lock(worker.name):
         return worker.train(job, signals)
+
+
+def _evaluate(job: Evaluation) -> None:
+    prepare_torch(job.variant.config.threads)
+    inputs.watcher().ignored |= {job.root, jit.CACHE}
+    with isolation.process_kept():
+        trainer = new_trainer(job, job.variant.config.without_replay())
+        with contextlib.closing(Recorder(job, trainer, time.monotonic())) as recorder:
+            snapshots.restore_policy(trainer.agent, job.trained, job.format)
+            last = job.trained.result().evaluations[-1]
+            try:
+                for event in trainer.evaluate_as_final(last["env_steps"], last["updates"]):
+                    recorder.take(event)
+                recorder.finish()
+            except SeedFailed as failure:
+                recorder.fail(str(failure))
 
 
 def prepare_torch(threads: int) -> None:

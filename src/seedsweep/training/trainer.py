@@ -130,6 +130,12 @@ class Trainer:
         }
         self.evaluations_done += 1
 
+    def evaluate_as_final(self, env_steps: int, updates: int) -> Iterator[Event]:
+        """For a saved policy, whose training ended at these counts."""
+        self.loop.clock["steps"], self.loop.clock["updates"] = env_steps, updates
+        self.evaluations_done = len(self.eval_points) - 1
+        return self.evaluate()
+
     def _take_training_return(self) -> float:
         clock = self.loop.clock
         total, count = float(clock["recent_returns"]), int(clock["recent_episodes"])
