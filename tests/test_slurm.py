@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import COMMAND, ROOT, command, csv_bytes, planned, sweep, wait_for
+from helpers import COMMAND, ROOT, csv_bytes, planned, sweep, wait_for
 
 from seedsweep.sweep import slurm as submission
 from seedsweep.sweep import squeue
@@ -24,7 +24,7 @@ def slurm(*arguments, **options):
 
 
 def requeued():
-    submitter = subprocess.Popen([*COMMAND, *ON_SLURM.split(), "out=on_slurm"])
+    submitter = subprocess.Popen(again := [*COMMAND, *ON_SLURM.split(), "out=on_slurm"])
     wait_for(lambda: any(Path("on_slurm").glob("seeds/*/0/episodes.rows")))
     submitter.kill()  # the terminal is lost
     array = slurm("squeue", "--noheader", "--format=%F").split()[0]
@@ -32,10 +32,14 @@ def requeued():
     result = Path(f"on_slurm/slurm/{array}_0_0_result.pkl")
     wait_for(result.exists)
     wait_for(lambda: "PENDING" in slurm("squeue", "--noheader", "--format=%T", f"-j{array}_0"))
-    slurm("scontrol", "update", f"JobId={array}_0", "StartTime=now", "JobName=renamed")
-    wait_for(lambda: not result.exists())  # or it would hide a later crash
+    slurm("scontrol", "update", f"JobId={array}_0", "JobName=renamed")
     filtered = os.environ | {"SQUEUE_PARTITION": "other", "SQUEUE_STATES": "FAILED"}
-    assert "still on Slurm" in command(f"{ON_SLURM} out=on_slurm", env=filtered).stderr
+    waiter = subprocess.Popen(again, env=filtered, stderr=subprocess.PIPE, text=True)
+    assert any("still on Slurm" in line for line in waiter.stderr)
+    slurm("scontrol", "update", f"JobId={array}_0", "StartTime=now")
+    wait_for(lambda: not result.exists())  # or it would hide a later crash
+    _, errors = waiter.communicate(timeout=280)
+    assert waiter.returncode == 0 and "Traceback" not in errors, errors
     jobs = slurm("scontrol", "--oneliner", "show", "jobs").splitlines()
     assert sorted("Restarts=1" in job for job in jobs) == [False, False, True]
 
