@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from seedsweep.errors import UserError
-from seedsweep.report import publish, results
+from seedsweep.report import analysis, publish, results
 from seedsweep.store import atomic, folder
 
 MARKER = "compared.txt"  # lists the folders, and marks this one as ours to rewrite
@@ -19,7 +19,7 @@ def main(arguments: argparse.Namespace) -> int:
     else:
         parts = [results.read(root) for root in roots]
         found = results.combined(parts) if len(parts) > 1 else parts[0]
-        baseline = arguments.baseline or found.baseline or found.entries[0].name
+        baseline = arguments.baseline or analysis.baseline_name(found)
         found = publish.with_baseline(found, baseline)
         name = "-vs-".join(root.resolve().name for root in roots)
         out = arguments.out or folder.OUTPUTS / folder.file_name(f"compare-{name}")

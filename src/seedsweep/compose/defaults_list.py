@@ -60,9 +60,6 @@ class Repository:
         repository.sources = [self.source]
         self._cached = CachingConfigRepository(repository)
 
-    def options(self, folder: str) -> list[str]:
-        return self.source.list(folder, None)
-
     def defaults_list(self, primary: str, chosen: dict[str, str]) -> DefaultsList:
         texts = [f"{group}='{name}'" for group, name in chosen.items()]
         try:

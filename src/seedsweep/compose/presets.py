@@ -64,7 +64,7 @@ class Presets:
         self.composed = functools.cache(self._compose)
 
     def choices(self, folder: str) -> list[str]:
-        return self._repository.options(folder)
+        return self._repository.source.list(folder, None)
 
     def primary_layers(self) -> list[Layer]:
         """The keys of the user's primary file, which win over tuned values."""

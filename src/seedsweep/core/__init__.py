@@ -1,1 +1,1 @@
-"""What agents and environments share: records, random streams, exploration and frames."""
+"""What the packages above share: records, random streams, exploration, frames and signals."""

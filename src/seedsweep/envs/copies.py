@@ -21,19 +21,19 @@ Digest = Callable[[Any], str]  # of all the state that Python can see in an envi
 
 
 class Copy:
-    """It writes into the loop's rows `now` and `ahead`. Its environment is made at first use.
+    """It writes into the loop's `row` and `next_row`. Its environment is made at first use.
 
     `keys` seed what the environment draws as it is made, and after: see `isolation.construct`.
     """
 
     def __init__(
-        self, world: World, observer: Observer, now: Array, ahead: Array, keys: tuple[int, int]
+        self, world: World, observer: Observer, row: Array, next_row: Array, keys: tuple[int, int]
     ) -> None:
         self._world, self.observer, self._keys = world, observer, keys
         task = world.task
         observed = len(task.features) - task.finite_horizon  # the loop writes the time that is left
-        self._features_now, self._features_ahead = now[:observed], ahead[:observed]
-        self._legal_now, self._legal_ahead = now[-task.actions :], ahead[-task.actions :]
+        self._features, self._next_features = row[:observed], next_row[:observed]
+        self._legal, self._next_legal = row[-task.actions :], next_row[-task.actions :]
         self._is_masked, self._action_size = task.masked, task.action_size
         self._env: Any = None
         self._observation: Any = None
@@ -61,9 +61,9 @@ class Copy:
         self._starts.append(len(self._controls))
         self._observation, self.info = contract.reset(self.env, seed)
         self.has_unread_info = True
-        self._features_now[...] = self.observer.features(self._observation, True)
+        self._features[...] = self.observer.features(self._observation, True)
         if self._is_masked:
-            self._legal_now[...] = contract.legal(self._world.actions, self.info)
+            self._legal[...] = contract.legal(self._world.actions, self.info)
 
     def step(self, control: list[float]) -> tuple[float, bool, bool, bool]:
         """Return the reward, and whether it terminated, was truncated and lost a life."""
@@ -71,9 +71,9 @@ class Copy:
         action = self._world.actions.action(control)
         observation, reward, terminated, truncated, info = contract.step(self._env, action)
         self._observation, self.info = observation, info
-        self._features_ahead[...] = self.observer.features(observation, False)
+        self._next_features[...] = self.observer.features(observation, False)
         if self._is_masked:
-            self._legal_ahead[...] = contract.legal(self._world.actions, info, terminated)
+            self._next_legal[...] = contract.legal(self._world.actions, info, terminated)
         return reward, terminated, truncated, info.get("life_lost", False)
 
     def close(self) -> None:

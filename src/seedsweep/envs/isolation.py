@@ -13,10 +13,10 @@ from unittest import mock
 import gymnasium
 import numpy as np
 
+from seedsweep.core.signals import STOP_SIGNALS
 from seedsweep.envs import generators
 
 Env = gymnasium.Env[Any, Any]
-STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
 def layers(env: Env) -> list[Any]:

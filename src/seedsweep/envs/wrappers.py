@@ -14,7 +14,7 @@ from seedsweep.errors import UserError
 from seedsweep.usercode import import_class
 
 
-class Normaliser(NamedTuple):
+class Normalising(NamedTuple):
     wrapper: Any
     transform: Any  # the kind of wrapper that would change its output...
     method: str  # ...in this method
@@ -22,10 +22,10 @@ class Normaliser(NamedTuple):
 
 # By the key of `algo` that takes its place.
 NORMALISERS = {
-    "normalise_observations": Normaliser(
+    "normalise_observations": Normalising(
         wrappers.NormalizeObservation, wrappers.TransformObservation, "observation"
     ),
-    "normalise_rewards": Normaliser(wrappers.NormalizeReward, gymnasium.RewardWrapper, "reward"),
+    "normalise_rewards": Normalising(wrappers.NormalizeReward, gymnasium.RewardWrapper, "reward"),
 }
 RESHAPING = wrappers.FlattenObservation, wrappers.ReshapeObservation, wrappers.DtypeObservation
 

@@ -9,13 +9,13 @@ from tabulate import tabulate
 
 from seedsweep.config.experiment import Experiment
 from seedsweep.config.trees import flattened
+from seedsweep.core.signals import STOP_SIGNALS, catching
 from seedsweep.errors import UserError
 from seedsweep.experiment.reporting import report
 from seedsweep.experiment.train import train
 from seedsweep.planning.plan import make_plan
 from seedsweep.store import folder
 from seedsweep.sweep.progress import say
-from seedsweep.sweep.signals import STOP_SIGNALS, catching
 
 if TYPE_CHECKING:
     from seedsweep.report.results import Results

@@ -152,8 +152,9 @@ def normalised_scores(results: Results) -> dict[str, list[Array]]:
             if entry.finished and entry.scale:
                 normalised = entry.scale.normalise(entry.final("mean_return"))
                 scores.setdefault(entry.name, []).append(normalised)
-    env_count = len(results.by_env)
-    return {name: by_env for name, by_env in scores.items() if len(by_env) == env_count > 1}
+    if (env_count := len(results.by_env)) == 1:
+        return {}
+    return {name: by_env for name, by_env in scores.items() if len(by_env) == env_count}
 
 
 def aggregate_table(results: Results) -> Table:

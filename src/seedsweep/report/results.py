@@ -203,7 +203,8 @@ def combined(parts: list[Results]) -> Results:
                 repeats.append((named, original))
             else:
                 entries.append(named)
-        earlier = {text: f"{label}: {name}" for name, text in contents.items()} | earlier
+        for name, text in contents.items():
+            earlier.setdefault(text, f"{label}: {name}")
     baseline = parts[0].baseline and f"{labels[0]}: {parts[0].baseline}"
     return Results({part.path: part.manifest for part in parts}, entries, baseline, repeats)
 

@@ -11,7 +11,7 @@ from typing import Any
 import loky
 import psutil
 
-from seedsweep.sweep.signals import STOP_SIGNALS
+from seedsweep.core.signals import STOP_SIGNALS
 from seedsweep.sweep.start import WORKER_ENVIRONMENT
 
 

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from seedsweep.config.run import SlurmConfig
+from seedsweep.core.signals import STOP_SIGNALS, catching
 from seedsweep.errors import UserError
 from seedsweep.store.folder import file_name
 from seedsweep.sweep import squeue
 from seedsweep.sweep.jobs import Job
-from seedsweep.sweep.signals import STOP_SIGNALS, catching
 from seedsweep.sweep.start import WORKER_ENVIRONMENT
 
 WARNING_SECONDS = 120  # before the time limit, to save in

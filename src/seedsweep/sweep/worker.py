@@ -13,13 +13,13 @@ from pathlib import Path
 import torch
 
 from seedsweep import jit
+from seedsweep.core.signals import catching
 from seedsweep.envs import isolation
 from seedsweep.errors import SeedFailed, UserError
 from seedsweep.store import inputs, modules, provenance, snapshots
 from seedsweep.store.work import WorkFolder
 from seedsweep.sweep.jobs import Evaluation, Job
 from seedsweep.sweep.recorder import Recorder, new_trainer
-from seedsweep.sweep.signals import catching
 from seedsweep.training.trainer import Trainer
 
 REPORT_SECONDS = 0.25
