@@ -28,7 +28,7 @@ def requeued():
     wait_for(lambda: any(Path("on_slurm").glob("seeds/*/0/episodes.rows")))
     submitter.kill()  # the terminal is lost
     array = slurm("squeue", "--noheader", "--format=%F").split()[0]
-    slurm("scontrol", "requeue", f"{array}_0")
+    slurm("scontrol", "requeuehold", f"{array}_0")  # held, so that the next command finds it
     result = Path(f"on_slurm/slurm/{array}_0_0_result.pkl")
     wait_for(result.exists)
     wait_for(lambda: "PENDING" in slurm("squeue", "--noheader", "--format=%T", f"-j{array}_0"))
@@ -37,6 +37,7 @@ def requeued():
     waiter = subprocess.Popen(again, env=filtered, stderr=subprocess.PIPE, text=True)
     assert any("still on Slurm" in line for line in waiter.stderr)
     slurm("scontrol", "update", f"JobId={array}_0", "StartTime=now")
+    slurm("scontrol", "release", f"{array}_0")
     wait_for(lambda: not result.exists())  # or it would hide a later crash
     _, errors = waiter.communicate(timeout=280)
     assert waiter.returncode == 0 and "Traceback" not in errors, errors
