@@ -17,7 +17,7 @@ test: .venv/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --numprocesses=3 --dist=worksteal
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
 bench: .venv/.run .venv-peers/.installed
 	$(BIN)/python benchmarks/run.py --peers .venv-peers/bin/python $(ARGS)
