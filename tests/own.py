@@ -28,6 +28,20 @@ class Dropping(nn.Sequential):
         super().__init__(*layers, nn.Linear(24, outputs))
 
 
+class Normalising(nn.Sequential):
+    """It notes the size of each batch that it trains on."""
+
+    def __init__(self, shape, outputs):
+        super().__init__(nn.Unflatten(1, (1, 1, -1)), nn.BatchNorm2d(1), nn.Flatten())
+        self.append(nn.Linear(shape[0], outputs))
+        self.sizes = []
+
+    def forward(self, observations):
+        if self.training:
+            self.sizes.append(len(observations))
+        return super().forward(observations)
+
+
 class WrongShape(nn.Linear):
     def __init__(self, shape, outputs):
         super().__init__(shape[0], outputs + 1)

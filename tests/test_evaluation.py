@@ -123,6 +123,13 @@ def test_evaluate_refuses(override, message):
         evaluated("run", override)
 
 
+def test_an_evaluation_is_not_evaluated_again():
+    sweep("algo=tabular_q seeds=1 out=run")
+    results, _ = evaluated("run")
+    with pytest.raises(UserError, match="Give the folder that trained: run"):
+        evaluated(results.path)
+
+
 def test_a_policy_file_is_never_unpickled():
     class Marker:
         def __reduce__(self):

@@ -8,6 +8,7 @@ from collections import deque
 from pathlib import Path
 
 import numpy as np
+import own
 import pytest
 import torch
 from helpers import FURTHER, brisk, csv_bytes, probe, sweep, train
@@ -307,6 +308,12 @@ def test_the_further_agents_are_traced_with_an_own_network_too(env, algo):
 def test_an_own_reinforce_never_sees_padding():
     run = train(f"{probe('Clock')} algo=reinforce algo.agent=own:Measuring steps=30")
     assert run.trainer.agent.lengths == [3] * 10
+
+
+def test_reinforces_padding_never_enters_batch_statistics():
+    run = train(f"{probe('Clock')} algo=reinforce algo.network=own:Normalising steps=30")
+    [network] = (m for m in run.trainer.agent.network.modules() if isinstance(m, own.Normalising))
+    assert network.sizes == [3] * 10
 
 
 def test_exploration_that_acting_sets_applies_to_that_step():

@@ -1,6 +1,6 @@
 """Saved policies under another protocol. The results go to a folder of their own."""
 
-import functools
+from collections.abc import Iterator
 from dataclasses import replace
 from multiprocessing.context import BaseContext
 from pathlib import Path
@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from seedsweep.config.experiment import Experiment
 from seedsweep.errors import UserError
 from seedsweep.experiment import describe
-from seedsweep.experiment.reporting import import_report_meanwhile, report
+from seedsweep.experiment.dispatch import dispatch
+from seedsweep.experiment.reporting import report
 from seedsweep.planning.plan import Plan, make_plan
 from seedsweep.store import folder, record, sources
 from seedsweep.store.seeds import SeedFolder
-from seedsweep.sweep import local
 from seedsweep.sweep.jobs import Evaluation, Job
 
 if TYPE_CHECKING:
@@ -32,8 +32,6 @@ def evaluate(
 ) -> tuple["Results", list[str]]:
     """The results, and lines that describe the policies' behaviour."""
     manifest = folder.read_manifest(source)
-    with sources.pointing_to_copy(source, manifest):
-        plan = make_plan(request, fork_server, training=False)
     if "evaluated" in manifest:
         raise UserError(
             f"{source} holds an evaluation. Give the folder that trained: {manifest['evaluated']}"
@@ -44,6 +42,8 @@ def evaluate(
     if not any(SeedFolder(source, key, seed).policy.exists() for key in keys for seed in seeds):
         raise UserError(f"{source} has no saved policy for these seeds.")
 
+    with sources.pointing_to_copy(source, manifest):
+        plan = make_plan(request, fork_server, training=False)
     plan = _of_policies(plan, source, manifest, keys)
     variants, format = plan.experiment.variants, manifest[folder.FORMAT_KEY]
     notes = {
@@ -58,13 +58,8 @@ def evaluate(
     root, _ = folder.choose(request.settings.out, plan.experiment.name, variants)
     with folder.owning(root, variants):
         record.write(root, plan.experiment, variants, describe.facts(plan), **notes)
-        job = functools.partial(Evaluation, root.absolute(), code={}, checkpoint_seconds=0)
-        jobs = [
-            job(variant, seed, trained=SeedFolder(source.absolute(), key, seed), format=format)
-            for variant, key in zip(variants, keys, strict=True)
-            for seed in seeds
-        ]
-        _play(jobs, plan)
+        if jobs := list(_left_to_play(root.absolute(), plan, source.absolute(), keys, format)):
+            dispatch(jobs, plan, signals=[])
         results = report(root)
         return results, _behaviour(results, plan, trajectories, gif)
 
@@ -81,18 +76,18 @@ def _of_policies(plan: Plan, source: Path, manifest: folder.Manifest, keys: list
     return replace(plan, experiment=plan.experiment.model_copy(update=changes), worlds=worlds)
 
 
-def _play(jobs: list[Evaluation], plan: Plan) -> None:
+def _left_to_play(
+    root: Path, plan: Plan, source: Path, keys: list[str], format: int
+) -> Iterator[Job]:
     """A seed that failed or never finished in training stays so."""
-    left: list[Job] = []
-    for job in jobs:
-        if (trained := job.trained.result()).status != "finished":
-            job.folder.write_result(replace(trained, evaluations=[]))
-        elif job.folder.reopen() != "finished":
-            left.append(job)
-    has_gpu = any(variant.config.device == "cuda" for variant in plan.experiment.variants)
-    if left:
-        workers = [None] * (1 if has_gpu else plan.workers)
-        local.run_local(left, workers, plan.fork_server, [], import_report_meanwhile())
+    for variant, key in zip(plan.experiment.variants, keys, strict=True):
+        for seed in plan.experiment.settings.seed_list:
+            saved, new = SeedFolder(source, key, seed), SeedFolder(root, variant.key, seed)
+            if (result := saved.result()).status != "finished":
+                new.write_result(replace(result, evaluations=[]))
+            elif new.reopen() != "finished":
+                steps, updates = (result.evaluations[-1][name] for name in ("env_steps", "updates"))
+                yield Evaluation(root, variant, seed, saved, format, steps, updates)
 
 
 def _behaviour(results: "Results", plan: Plan, trajectories: bool, gif: bool) -> list[str]:

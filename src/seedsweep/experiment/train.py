@@ -6,14 +6,13 @@ from seedsweep.config.experiment import Experiment
 from seedsweep.config.run import Settings
 from seedsweep.errors import UserError
 from seedsweep.experiment import describe, search
-from seedsweep.experiment.reporting import import_report_meanwhile
+from seedsweep.experiment.dispatch import dispatch
 from seedsweep.planning.plan import Plan
 from seedsweep.store import provenance, record, reuse
-from seedsweep.store.work import WorkFolder
-from seedsweep.sweep import local, slurm, squeue
+from seedsweep.sweep import squeue
 from seedsweep.sweep.dashboards import Dashboard, TensorBoard, WeightsAndBiases
-from seedsweep.sweep.jobs import Job
-from seedsweep.sweep.progress import Progress, say
+from seedsweep.sweep.jobs import Job, Training
+from seedsweep.sweep.progress import say
 
 
 def train(plan: Plan, root: Path, command: str, signals: list[int]) -> None:
@@ -47,8 +46,8 @@ def _await_earlier_jobs(root: Path, settings: Settings, signals: list[int]) -> N
 def _sweep(experiment: Experiment, plan: Plan, root: Path, signals: list[int]) -> None:
     settings, seeds = experiment.settings, experiment.settings.seed_list
     options = settings.checkpoint_seconds, settings.keep_checkpoint
-    wanted = [
-        Job(root.absolute(), variant, seed, provenance.code(), *options)
+    wanted: list[Job] = [
+        Training(root.absolute(), variant, seed, provenance.code(), *options)
         for variant in experiment.variants
         for seed in seeds
     ]
@@ -62,7 +61,7 @@ def _sweep(experiment: Experiment, plan: Plan, root: Path, signals: list[int]) -
     if jobs and not signals:
         # A few seeds of each variant go first, so that its pace and its curve are soon known.
         early = set(seeds[: 2 * plan.workers])
-        _run(sorted(jobs, key=lambda job: job.seed not in early), plan, signals, dashboards)
+        dispatch(sorted(jobs, key=lambda job: job.seed not in early), plan, signals, dashboards)
     for dashboard in dashboards:
         dashboard.close()
 
@@ -92,26 +91,3 @@ def _left_to_train(wanted: list[Job], root: Path, settings: Settings) -> list[Jo
     notes = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
     say(f"Training {len(jobs)} of {len(wanted)} seeds{f' ({notes})' if notes else ''} in {root}")
     return jobs
-
-
-def _run(jobs: list[Job], plan: Plan, signals: list[int], dashboards: list[Dashboard]) -> None:
-    settings, work = plan.experiment.settings, WorkFolder(jobs[0].root)
-    work.open()
-    progress = Progress(work, [job.variant.key for job in jobs], plan.workers)
-    await_import = import_report_meanwhile()
-
-    def refresh() -> None:
-        await_import()
-        progress.refresh()
-        for dashboard in dashboards:
-            dashboard.refresh()
-
-    try:
-        if settings.executor == "slurm":
-            slurm.run_slurm(jobs, settings.slurm, signals, refresh)
-        else:
-            gpus: list[str | None] = [*plan.gpus] or [None] * plan.workers
-            local.run_local(jobs, gpus, plan.fork_server, signals, refresh)
-        work.close()
-    finally:
-        progress.close()

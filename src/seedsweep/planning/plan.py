@@ -47,7 +47,9 @@ def make_plan(
     worlds = {variant.key: world for variant, world in zip(identified, built, strict=True)}
     workers, shared = _workers(experiment, worlds, training), []
     on_gpu = [variant for variant in identified if variant.config.device == "cuda"]
-    if on_gpu and training and experiment.settings.executor == "local":
+    if on_gpu and not training:
+        workers = 1
+    elif on_gpu and experiment.settings.executor == "local":
         need = max(memory.on_gpu(variant.config, worlds[variant.key]) for variant in on_gpu)
         shared = gpus.share(gpus.free_bytes(fork_server), need, workers)
     return Plan(experiment, worlds, len(shared) or workers, shared, fork_server)

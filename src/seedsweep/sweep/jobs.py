@@ -12,9 +12,6 @@ class Job:
     root: Path
     variant: Variant
     seed: int
-    code: dict[str, str]
-    checkpoint_seconds: float
-    keeps_checkpoint: bool = False
 
     @property
     def folder(self) -> SeedFolder:
@@ -30,9 +27,18 @@ class Job:
             self.folder.write_result(replace(self.folder.result(), status="failed", failure=cause))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
+class Training(Job):
+    code: dict[str, str]  # as it was when the sweep began
+    checkpoint_seconds: float
+    keeps_checkpoint: bool
+
+
+@dataclass(frozen=True)
 class Evaluation(Job):
-    """A job that trains nothing, and plays the policy that another folder has saved."""
+    """It plays the policy that another folder has saved."""
 
     trained: SeedFolder
     format: int  # of that folder
+    env_steps: int  # that the policy trained for
+    updates: int

@@ -15,7 +15,7 @@ from seedsweep.store.seeds import SeedFolder
 from seedsweep.sweep.jobs import Job
 from seedsweep.training import state_values
 from seedsweep.training.serialise import Unsavable
-from seedsweep.training.trainer import Episodes, Event, Trained, Trainer
+from seedsweep.training.trainer import Episodes, Event, Trainer
 
 BUFFERED_ROWS = 8192
 
@@ -69,10 +69,7 @@ class Recorder:
             self._buffered += len(event.records)
             if self._buffered >= BUFFERED_ROWS:
                 self._flush()
-        elif isinstance(event, Trained):
-            if self.job.keeps_checkpoint:
-                self.checkpoint(self.folder.kept)
-        elif event is not None:
+        elif isinstance(event, dict):
             self.result.evaluations.append(event)
 
     def show_progress(self) -> None:

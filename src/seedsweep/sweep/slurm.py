@@ -29,7 +29,7 @@ def _run(share: list[Job], max_requeues: int) -> bool:
 
     worker = Worker(share[0])
     with catching(*STOP_SIGNALS, signal.SIGUSR2) as signals, worker.work.lock(worker.name):
-        finished = all(worker.train(job, signals) for job in share)
+        finished = all(worker.run(job, signals) for job in share)
     # SIGUSR2 warns of the time limit. After preemption, Slurm requeues the job itself.
     restarts = int(os.environ.get("SLURM_RESTART_COUNT", 0))
     if not finished and signal.SIGUSR2 in signals and restarts < max_requeues * len(share):

@@ -18,9 +18,9 @@ from seedsweep.envs import isolation
 from seedsweep.errors import SeedFailed, UserError
 from seedsweep.store import inputs, modules, provenance, snapshots
 from seedsweep.store.work import WorkFolder
-from seedsweep.sweep.jobs import Evaluation, Job
+from seedsweep.sweep.jobs import Evaluation, Job, Training
 from seedsweep.sweep.recorder import Recorder, new_trainer
-from seedsweep.training.trainer import Trainer
+from seedsweep.training.trainer import Trained, Trainer
 
 REPORT_SECONDS = 0.25
 CURVE_SECONDS = 2  # between writes of an unfinished seed's evaluations
@@ -38,23 +38,27 @@ class Worker:
         self._first_sight: tuple[float, float] | None = None  # of this seed's progress, and when
         self._spare: Trainer | None = None
 
-    def train(self, job: Job, signals: list[int]) -> bool:
+    def run(self, job: Job, signals: list[int]) -> bool:
         """Return False if it was told to stop first."""
-        if job.code != provenance.code() or job.variant.code != _own_code(*job.variant.sources):
-            raise UserError("The code changed after this sweep began. Run the command again.")
-        if not job.is_unfinished:
-            return True
         prepare_torch(job.variant.config.threads)
         if job.variant.runs_other_code:
             inputs.watcher().ignored |= {job.root, jit.CACHE}
         with isolation.process_kept() if job.variant.runs_other_code else contextlib.nullcontext():
+            if isinstance(job, Evaluation):
+                self._evaluate(job)
+                return True
+            assert isinstance(job, Training)
             return self._train(job, signals)
 
-    def _train(self, job: Job, signals: list[int]) -> bool:
+    def _train(self, job: Training, signals: list[int]) -> bool:
+        if job.code != provenance.code() or job.variant.code != _own_code(*job.variant.sources):
+            raise UserError("The code changed after this sweep began. Run the command again.")
+        if not job.is_unfinished:
+            return True
         started = time.monotonic()
         recorder = Recorder(job, self._trainer(job), started)
         try:
-            if not self._record(recorder, signals):
+            if not self._record(job, recorder, signals):
                 return False
             recorder.finish()
             self._spare = recorder.trainer if recorder.trainer.keeps_no_foreign_state else None
@@ -64,10 +68,29 @@ class Worker:
             recorder.fail(str(failure))
         finally:
             recorder.close()
-        self._ended[job.variant.key] += 1
-        if recorder.result.status == "finished":
-            self._seconds[job.variant.key] = time.monotonic() - started
+        self._count(recorder, started)
         return True
+
+    def _evaluate(self, job: Evaluation) -> None:
+        started = time.monotonic()
+        trainer = new_trainer(job, job.variant.config.without_replay())
+        with contextlib.closing(Recorder(job, trainer, started)) as recorder:
+            snapshots.restore_policy(trainer.agent, job.trained, job.format)
+            self._report(recorder)
+            try:
+                for event in trainer.evaluate_as_final(job.env_steps, job.updates):
+                    recorder.take(event)
+                recorder.finish()
+            except SeedFailed as failure:
+                recorder.fail(str(failure))
+        self._count(recorder, started)
+
+    def _count(self, recorder: Recorder, started: float) -> None:
+        """A seed has ended."""
+        key = recorder.job.variant.key
+        self._ended[key] += 1
+        if recorder.result.status == "finished":
+            self._seconds[key] = time.monotonic() - started
 
     def _trainer(self, job: Job) -> Trainer:
         """The last seed's serves again where all of its state is known, and so can be reset."""
@@ -79,11 +102,13 @@ class Worker:
         gc.collect()  # the last agent is full of cycles, and its replay may fill the memory
         return new_trainer(job, job.variant.config)
 
-    def _record(self, recorder: Recorder, signals: list[int]) -> bool:
-        period = recorder.job.checkpoint_seconds
+    def _record(self, job: Training, recorder: Recorder, signals: list[int]) -> bool:
+        period = job.checkpoint_seconds
         next_checkpoint, next_curve = time.monotonic() + period, time.monotonic() + CURVE_SECONDS
         self._first_sight = None
         for event in recorder.trainer.run():
+            if isinstance(event, Trained) and job.keeps_checkpoint:
+                recorder.checkpoint(job.folder.kept)
             if event is not None:
                 recorder.take(event)
                 continue
@@ -128,28 +153,9 @@ _workers: dict[Path, Worker] = {}
 
 def run_job(job: Job) -> bool:
     """Return False if it was told to stop first."""
-    if isinstance(job, Evaluation):
-        _evaluate(job)
-        return True
     worker = _workers.get(job.root) or _workers.setdefault(job.root, Worker(job))
     with catching(signal.SIGINT, signal.SIGTERM) as signals, worker.work.lock(worker.name):
-        return worker.train(job, signals)
-
-
-def _evaluate(job: Evaluation) -> None:
-    prepare_torch(job.variant.config.threads)
-    inputs.watcher().ignored |= {job.root, jit.CACHE}
-    with isolation.process_kept():
-        trainer = new_trainer(job, job.variant.config.without_replay())
-        with contextlib.closing(Recorder(job, trainer, time.monotonic())) as recorder:
-            snapshots.restore_policy(trainer.agent, job.trained, job.format)
-            last = job.trained.result().evaluations[-1]
-            try:
-                for event in trainer.evaluate_as_final(last["env_steps"], last["updates"]):
-                    recorder.take(event)
-                recorder.finish()
-            except SeedFailed as failure:
-                recorder.fail(str(failure))
+        return worker.run(job, signals)
 
 
 def prepare_torch(threads: int) -> None:
