@@ -12,12 +12,14 @@ run: .venv/.run
 table: .venv/.run
 	$(BIN)/seedsweep run experiment="$(EXP)" reference=check $(ARGS)
 
+# Three processes keep two cores busy while tests wait, and the commands that they start need bytecode.
+test: export PYTHONDONTWRITEBYTECODE =
 test: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
+	$(BIN)/pytest --numprocesses=3 --dist=worksteal
 
 bench: .venv/.run .venv-peers/.installed
 	$(BIN)/python benchmarks/run.py --peers .venv-peers/bin/python $(ARGS)

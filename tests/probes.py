@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 from pathlib import Path
 from typing import ClassVar
 
@@ -225,6 +226,16 @@ class Hangs(Bandit):
             simulator = subprocess.Popen(["sleep", "600"])
             Path("hung").touch()
             simulator.wait()
+        return super().step(action)
+
+
+@register
+class Dawdles(Bandit):
+    """It is slow for as long as a file of that name exists, so a test decides when it ends."""
+
+    def step(self, action):
+        if Path("dawdle").exists():
+            time.sleep(0.1)
         return super().step(action)
 
 

@@ -7,13 +7,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import COMMAND, ROOT, csv_bytes, planned, sweep, wait_for
+from helpers import COMMAND, ROOT, csv_bytes, planned, probe, sweep, wait_for
 
 from seedsweep.sweep import slurm as submission
 from seedsweep.sweep import squeue
 
 AVAILABLE = all(map(shutil.which, ("slurmctld", "munged", "ip"))) and os.geteuid() == 0
-SWEEP = "env=cartpole algo=tabular_q steps=2e7 seeds=6"
+SWEEP = f"{probe('Dawdles')} algo=tabular_q steps=3000 eval.episodes=1 seeds=6"
 # Six jobs would pass the cluster's MaxArraySize, so the array must shrink.
 ON_SLURM = f"run {SWEEP} executor=slurm slurm.extra.mem_per_cpu=2G slurm.extra.exclusive=false"
 NOBODY = 65534
@@ -24,13 +24,16 @@ def slurm(*arguments, **options):
 
 
 def requeued():
+    Path("dawdle").touch()
     submitter = subprocess.Popen(again := [*COMMAND, *ON_SLURM.split(), "out=on_slurm"])
-    wait_for(lambda: any(Path("on_slurm").glob("seeds/*/0/episodes.rows")))
+    wait_for(lambda: len(list(Path("on_slurm").glob(".work/[!.]*.json"))) == 2)
     submitter.kill()  # the terminal is lost
     array = slurm("squeue", "--noheader", "--format=%F").split()[0]
     slurm("scontrol", "requeuehold", f"{array}_0")  # held, so that the next command finds it
     result = Path(f"on_slurm/slurm/{array}_0_0_result.pkl")
     wait_for(result.exists)
+    assert any(Path("on_slurm").glob("seeds/*/0/checkpoint.npz"))
+    Path("dawdle").unlink()
     wait_for(lambda: "PENDING" in slurm("squeue", "--noheader", "--format=%T", f"-j{array}_0"))
     slurm("scontrol", "update", f"JobId={array}_0", "JobName=renamed")
     filtered = os.environ | {"SQUEUE_PARTITION": "other", "SQUEUE_STATES": "FAILED"}
