@@ -19,6 +19,7 @@ TASKS = [
     ("env=acrobot env.compiled=false", DISCRETE, 5000),
     ("env=pendulum env.compiled=false", CONTINUOUS, 5000),
     ("env=minatar", DISCRETE, 600),
+    ("env=gym env.id=CarRacing-v3 eval.max_steps=5 eval.episodes=1", CONTINUOUS, 10),
 ]
 SEEDS = 1, 4
 
@@ -35,7 +36,8 @@ def training(program: list[str], keys: str) -> float:
 def presets() -> str:
     rows = []
     for env, algos, steps in TASKS:
-        training([*COMMAND, "run"], f"-m {env} algo={','.join(algos)} smoke=true")  # to compile
+        every = f"-m {env} algo={','.join(algos)} steps={steps} seeds=1"
+        training([*COMMAND, "run"], every)  # to compile
         for algo in algos:
             print(f"Timing {algo} with {env}...", file=sys.stderr, flush=True)
             keys = [f"{env} algo={algo} steps={steps} seeds={seeds}" for seeds in SEEDS]
