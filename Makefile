@@ -1,10 +1,10 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 EXP ?= headline
 ARGS ?=
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 
-.PHONY: run test table bench bench-everyday lock
+.PHONY: run test table box2d bench bench-everyday lock
 
 run: .venv/.run
 	$(BIN)/seedsweep run $(ARGS)
@@ -21,13 +21,17 @@ test: .venv/.test
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses=3 --dist=worksteal
 
+# For LunarLander and CarRacing. It is built from source, with SWIG and a C++ compiler.
+box2d: | $(BIN)/python
+	$(INSTALL) 'gymnasium[box2d]'
+
 bench: .venv/.run .venv-peers/.installed
 	$(BIN)/python benchmarks/run.py --peers .venv-peers/bin/python $(ARGS)
 
-bench-everyday: .venv/.test
+bench-everyday: .venv/.test box2d
 	$(BIN)/python benchmarks/everyday.py
 
-lock: .venv/.test
+lock: .venv/.test box2d
 	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//' > requirements.lock
 
 $(BIN)/python:

@@ -46,7 +46,7 @@ def test_continuous_actions_go_with_pictures(algo):
     trainer = trainer_of(f"{probe('Aim', space='picture')} {brisk(algo)} steps=64 device=cpu")
     before = [weight.clone() for weight in trainer.agent.network.parameters()]
     list(trainer.run())
-    assert not any(map(torch.equal, before, trainer.agent.network.parameters()))
+    assert not any(map(torch.equal, before, trainer.agent.network.parameters(), strict=True))
 
 
 def test_the_random_agent_is_uniform_within_the_bounds():

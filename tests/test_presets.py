@@ -159,11 +159,10 @@ def test_the_api_works_inside_a_hydra_program():
     write("conf/env/mine.yaml", "size: 5\n")
     program = """
 import hydra, seedsweep
-@hydra.main("conf", "config", version_base="1.3")
-def main(config):
+with hydra.initialize("conf", version_base="1.3"):
+    config = hydra.compose("config")
     results = seedsweep.run(f"algo.lr={config.lr}", algo="tabular_q", seeds=1)
     print(round(results.summary["mean_return"].item(), 6), hydra.compose("config").env.size)
-main()
 """
     write("program.py", program)
     done = subprocess.run([sys.executable, "program.py"], capture_output=True, text=True)

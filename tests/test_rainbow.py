@@ -169,7 +169,7 @@ def test_rainbow_moves_every_weight_of_other_networks(overrides, eager):
     trainer = trainer_of(f"{brisk('rainbow')} {overrides} steps=24 eval.episodes=1")
     before = [weight.clone() for weight in trainer.agent.network.parameters()]
     finish([trainer])
-    assert not any(map(torch.equal, before, trainer.agent.network.parameters()))
+    assert not any(map(torch.equal, before, trainer.agent.network.parameters(), strict=True))
     assert trainer.agent.setup.why_eager() == eager
 
 

@@ -4,6 +4,7 @@ import json
 import multiprocessing
 import os
 import signal
+from importlib.util import find_spec
 from pathlib import Path
 
 import gymnasium
@@ -315,7 +316,10 @@ def test_wrappers_apply_innermost_first_and_outside_the_time_limit():
     "env",
     [
         "env=minatar env.game=Space_Invaders",
-        "env=lunar_lander",
+        pytest.param(
+            "env=lunar_lander",
+            marks=pytest.mark.skipif(not find_spec("Box2D"), reason="needs `make box2d`"),
+        ),
         "env=gym env.id=InvertedPendulum-v5 "
         r"'env.wrappers=[{gymnasium.wrappers\:DiscretizeAction: {bins: 3}}]'",
     ],

@@ -26,7 +26,7 @@ PathLike = str | os.PathLike[str]
 
 def run(
     *overrides: str, multirun: bool = False, config_dir: PathLike | None = None, **keys: Any
-) -> "Results":
+) -> Results:
     """Train as `seedsweep run` does: `run("algo.lr=3e-4", env="cartpole", seeds=30)`.
 
     A mistake raises `UserError`. Failed seeds do not raise: see `Results.is_complete`.
@@ -54,7 +54,7 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else list(value)
 
 
-def load(folder: PathLike) -> "Results":
+def load(folder: PathLike) -> Results:
     """A saved run, with `summary`, `evaluations` and `episodes` as pandas frames."""
     from seedsweep.report.results import read
 
@@ -63,7 +63,7 @@ def load(folder: PathLike) -> "Results":
 
 def load_policy(
     folder: PathLike, seed: int | None = None, variant: str | None = None, env: str | None = None
-) -> "Policy":
+) -> Policy:
     """One seed's final policy: by default the first. Name the variant if there are several."""
     from seedsweep import agents
     from seedsweep.core import generators

@@ -7,7 +7,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from llvmlite import ir
@@ -23,9 +23,6 @@ from numba.extending import (
 
 from seedsweep.kernel_cache import CACHE as CACHE
 from seedsweep.kernel_cache import in_use
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-Class = TypeVar("Class", bound=type)
 
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
 INLINE_OPTIONS = OPTIONS | {"forceinline": True, "no_cfunc_wrapper": True}
@@ -44,7 +41,7 @@ class _Announcer(event.Listener):
 event.register("numba:compile", _Announcer())
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls."""
     function.is_kernel = True  # type: ignore[attr-defined]
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)
@@ -60,7 +57,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Let compiled code call a small function. It stays an ordinary one for Python."""
     return cast(Function, register_jitable(**INLINE_OPTIONS)(function))
 
@@ -93,7 +90,7 @@ class _TupleWithMethods(types.NamedTuple):  # type: ignore[name-defined]
 register_model(_TupleWithMethods)(models.TupleModel)
 
 
-def compiled(cls: Class) -> Class:
+def compiled[Class: type](cls: Class) -> Class:
     """Let compiled code call a NamedTuple's methods.
 
     Methods of the same name in two such classes must have the same parameter names.

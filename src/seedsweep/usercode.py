@@ -10,11 +10,9 @@ from enum import Enum
 from logging import Logger
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 from seedsweep.errors import CannotImport, UserError
-
-T = TypeVar("T")
 
 INSTALL_FOLDERS = frozenset({"site-packages", "dist-packages"})
 _SOURCES: dict[str, bytes] = {}  # as each module was when it was last imported
@@ -47,7 +45,7 @@ def import_module(name: str) -> ModuleType:
         sys.dont_write_bytecode = previous
 
 
-def import_class(path: str, base: type[T]) -> type[T]:
+def import_class[T](path: str, base: type[T]) -> type[T]:
     """The class named by `module:Class`, which must extend `base`."""
     module, name = path.split(":")
     found = getattr(import_module(module), name, None)

@@ -58,14 +58,14 @@ class _Watched(dict[str, Any]):
         self.read.add(key)
         return super().__getitem__(key)
 
-    def __deepcopy__(self, memo: Any) -> "_Watched":
+    def __deepcopy__(self, memo: Any) -> _Watched:
         return self
 
     def __iter__(self) -> Iterator[str]:  # this makes ** and dict() go through __getitem__
         return super().__iter__()
 
     def get(self, key: str, default: Any = None) -> Any:
-        return self[key] if key in self else default  # noqa: SIM401
+        return self[key] if key in self else default
 
     def items(self) -> Any:
         return {key: self[key] for key in self}.items()

@@ -25,7 +25,7 @@ class Layer:
     values: dict[str, Any] = field(default_factory=dict)  # with dotted keys
 
     @classmethod
-    def of(cls, source: str, tree: object) -> "Layer":
+    def of(cls, source: str, tree: object) -> Layer:
         """From keys that are nested, dotted or both."""
         if not isinstance(tree, dict | None):
             raise UserError(f"In {source}: expected `key: value` lines, but found {tree!r}.")
@@ -36,7 +36,7 @@ class Layer:
             values[key] = value
         return cls(source, values)
 
-    def without(self, keys: set[str]) -> "Layer":
+    def without(self, keys: set[str]) -> Layer:
         return Layer(self.source, {k: v for k, v in self.values.items() if k not in keys})
 
 

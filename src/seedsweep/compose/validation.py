@@ -4,7 +4,7 @@ import json
 import re
 import typing
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -16,7 +16,6 @@ from seedsweep.config.run import Config, Settings
 from seedsweep.config.trees import flattened
 from seedsweep.errors import UserError, suggestion
 
-Model = TypeVar("Model", bound=BaseModel)
 SourceOf = Callable[[str], str | None]
 MOST_SHOWN = 4
 REWORDED = {  # pydantic's types of error
@@ -57,7 +56,9 @@ def is_foreign(key: str, tree: dict[str, Any]) -> bool:
     return kind in KEYS_BY_KIND[group] and bool(owners) and kind not in owners
 
 
-def validated(model: type[Model], tree: dict[str, Any], source_of: SourceOf) -> Model:
+def validated[Model: BaseModel](
+    model: type[Model], tree: dict[str, Any], source_of: SourceOf
+) -> Model:
     try:
         return model.model_validate(tree)
     except ValidationError as error:

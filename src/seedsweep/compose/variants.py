@@ -31,7 +31,7 @@ class Draft:
     saved: dict[str, Any] | None = None  # a whole config, to which no preset applies
     place_in_search: dict[str, Any] = field(default_factory=dict)  # of a saved variant
 
-    def with_layer(self, layer: Layer) -> "Draft":
+    def with_layer(self, layer: Layer) -> Draft:
         """So that names stay true, a varied key cannot be set, and a new environment renames."""
         if clash := self.axes & layer.values.keys():
             raise UserError(
@@ -41,7 +41,7 @@ class Draft:
         renamed = self.saved is None and not layer.values.keys().isdisjoint(NAMING_KEYS)
         return replace(self, layers=[*self.layers, layer], env=None if renamed else self.env)
 
-    def varied(self, source: str, values: dict[str, Any]) -> "Draft":
+    def varied(self, source: str, values: dict[str, Any]) -> Draft:
         """At one point of a grid or a multirun."""
         shown_already = (*NAMING_KEYS, "algo") if self.name is None else NAMING_KEYS
         point = {key: value for key, value in values.items() if key not in shown_already}
@@ -128,7 +128,7 @@ def _draw(source: str, key: str, choices: Any, generator: random.Random) -> tupl
             value = generator.uniform(low, high)
         else:
             value = math.exp(generator.uniform(math.log(low), math.log(high)))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise UserError(f"In {source}: {key} needs [low, high], above 0 if log_uniform.") from None
     # For a short name, keep three figures of the value or, if that is finer, of the range's width.
     size = min(abs(value), high - low) or 1.0

@@ -100,7 +100,7 @@ class Variant(Section):
     def runs_other_code(self) -> bool:
         return bool(self.code or self.origin) or self.config.env.kind in ("gym", "minatar")
 
-    def changed(self, **fields: Any) -> "Variant":
+    def changed(self, **fields: Any) -> Variant:
         return Variant(**{name: getattr(self, name) for name in Variant.model_fields} | fields)
 
 

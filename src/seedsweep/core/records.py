@@ -1,12 +1,12 @@
 """The records that compiled code and Python both read."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
-Array: TypeAlias = npt.NDArray[Any]
-Record: TypeAlias = Any  # one element of an array with a dtype below
+type Array = npt.NDArray[Any]
+type Record = Any  # one element of an array with a dtype below
 
 CLOCK = np.dtype(
     [

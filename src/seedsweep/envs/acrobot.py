@@ -5,7 +5,6 @@ mass and moment of inertia 1, and its centre of mass halfway along.
 """
 
 import math
-from typing import TypeAlias
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -14,7 +13,7 @@ from seedsweep.core.records import Array, Record
 from seedsweep.envs.compiled import Dynamics, cos, sin, uniform
 from seedsweep.jit import inline
 
-Four: TypeAlias = tuple[float, float, float, float]
+type Four = tuple[float, float, float, float]
 GRAVITY, TIME_STEP = 9.8, 0.2
 TOP_SPEEDS = 4 * math.pi, 9 * math.pi
 

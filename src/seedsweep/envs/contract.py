@@ -107,7 +107,7 @@ def _random_action(
 ) -> Any:
     choices = np.flatnonzero(legal(actions, info)) if masked else actions.count
     if not actions.bounds:
-        return actions.action([generator.choice(choices)])
+        return actions.action([int(generator.choice(choices))])
     control, axes = np.zeros(actions.count), bounds.axes(actions.bounds).view(np.recarray)
     bounds.rescale(axes, generator.uniform(-1, 1, actions.count), control)
     return actions.action(control.tolist())

@@ -1,7 +1,7 @@
 """A finite environment as data, and the one kernel that steps them all."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ OUTCOME = np.dtype(
     align=True,
 )
 # Gymnasium's `P`: table[state][action] lists (chance, next state, reward, terminal[, noise]).
-Table: TypeAlias = Mapping[int, Mapping[int, Sequence[tuple[float, ...]]]]
+type Table = Mapping[int, Mapping[int, Sequence[tuple[float, ...]]]]
 
 
 @inline

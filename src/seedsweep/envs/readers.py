@@ -63,7 +63,7 @@ def _numbers(shape: Any, value: Any) -> list[Array]:
     """Axes of length one may be missing or extra."""
     try:
         array = np.asarray(value)
-    except (ValueError, TypeError, RuntimeError):
+    except ValueError, TypeError, RuntimeError:
         array = None
     if array is None or array.dtype.kind not in "biuf":
         raise BrokenContract(f"the observation {value!r:.60} is not made of numbers")

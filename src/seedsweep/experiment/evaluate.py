@@ -29,7 +29,7 @@ def evaluate(
     trajectories: bool,
     gif: bool,
     fork_server: BaseContext | None = None,
-) -> tuple["Results", list[str]]:
+) -> tuple[Results, list[str]]:
     """The results, and lines that describe the policies' behaviour."""
     manifest = folder.read_manifest(source)
     if "evaluated" in manifest:
@@ -90,7 +90,7 @@ def _left_to_play(
                 yield Evaluation(root, variant, seed, saved, format, steps, updates)
 
 
-def _behaviour(results: "Results", plan: Plan, trajectories: bool, gif: bool) -> list[str]:
+def _behaviour(results: Results, plan: Plan, trajectories: bool, gif: bool) -> list[str]:
     root, variants, lines = results.path, plan.experiment.variants, []
     if not (trajectories or gif or any(v.config.env.kind == "line_world" for v in variants)):
         return []

@@ -19,7 +19,7 @@ def import_report_meanwhile() -> Callable[[], None]:
     return thread.join
 
 
-def report(root: Path) -> "Results":
+def report(root: Path) -> Results:
     from seedsweep.report.publish import publish
 
     results = publish(root, owner=True)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Outcome:
-    results: "Results"
+    results: Results
     stopped_by: int | None  # a signal's number
 
 

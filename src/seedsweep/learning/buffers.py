@@ -138,12 +138,12 @@ class Batch:
         untraced = (tensor for (_, trace), tensor in self._read.items() if not trace)
         return str([id(tensor) for tensor in untraced if tensor._version])
 
-    def _replace(self, **fields: Tensor) -> "Batch":
+    def _replace(self, **fields: Tensor) -> Batch:
         changed = copy.copy(self)
         vars(changed).update(fields)
         return changed
 
-    def refilled(self) -> "Batch":
+    def refilled(self) -> Batch:
         """Without what was read from the last transitions, or assigned over them."""
         self._read = {}
         if not self._fields.keys().isdisjoint(vars(self)):

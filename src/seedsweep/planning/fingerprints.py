@@ -15,7 +15,7 @@ Envs = dict[str, EnvConfig]  # by their settings as text, so that each is played
 def added_to(
     variants: Sequence[Variant], worlds: Sequence[World], fork_server: BaseContext | None
 ) -> list[Variant]:
-    envs = list(map(_foreign_envs, variants, worlds))
+    envs = list(map(_foreign_envs, variants, worlds, strict=True))
     found = _fingerprints({text: env for own in envs for text, env in own.items()}, fork_server)
     return [
         variant.changed(behaviour=" ".join(found[text] for text in own).strip()) if own else variant

@@ -170,7 +170,7 @@ def aggregate_table(results: Results) -> Table:
     for name, by_env in scores.items():
         improvement = math.nan
         if baseline in scores and name != baseline:
-            chances = list(map(statistics.improvement, by_env, scores[baseline]))
+            chances = list(map(statistics.improvement, by_env, scores[baseline], strict=True))
             improvement = float(np.mean(chances))
         mean = statistics.interquartile_mean(by_env)
         table.add(name, interval(mean, 3), number(improvement, 2), score=mean.centre)

@@ -22,7 +22,7 @@ class Interval(NamedTuple):
     low: float = math.nan
     high: float = math.nan
 
-    def within(self, low: float, high: float) -> "Interval":
+    def within(self, low: float, high: float) -> Interval:
         """Cut to the possible range. Rounding never puts the centre outside its own interval."""
         ends = np.clip([self.low, self.high], min(low, self.centre), max(high, self.centre))
         return Interval(self.centre, *ends.tolist())

@@ -6,9 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
-
-T = TypeVar("T")
+from typing import Any, BinaryIO
 
 RETRIES, RETRY_SECONDS = 40, 0.025
 
@@ -37,11 +35,11 @@ def read_json(path: Path) -> Any:
     """The file's contents, or None if it is absent or a power cut emptied it."""
     try:
         return json.loads(_patiently(path.read_bytes))
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except FileNotFoundError, NotADirectoryError, ValueError:
         return None
 
 
-def _patiently(action: Callable[[], T]) -> T:
+def _patiently[T](action: Callable[[], T]) -> T:
     """Windows refuses to replace a file while another process reads it, and the other way round."""
     for _ in range(RETRIES):
         try:

@@ -83,7 +83,7 @@ def imports(path: Path) -> set[str]:
 def _parsed(source: bytes) -> ast.Module | None:
     try:
         return ast.parse(source)
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return None  # a compiled module, or a file that cannot be imported either
 
 

@@ -52,7 +52,7 @@ def _is_sound(archive: Path) -> bool:
     try:
         with zipfile.ZipFile(archive) as members:
             return members.testzip() is None
-    except (FileNotFoundError, zipfile.BadZipFile, EOFError, ValueError):
+    except FileNotFoundError, zipfile.BadZipFile, EOFError, ValueError:
         return False
 
 
@@ -90,7 +90,7 @@ class SeedFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         atomic.write(self._result, json.dumps(vars(result)))
 
-    def copy(self, source: "SeedFolder", files: Mapping[Path, Path]) -> None:
+    def copy(self, source: SeedFolder, files: Mapping[Path, Path]) -> None:
         """Copies and not links, so that each folder stays whole by itself."""
         self.path.mkdir(parents=True, exist_ok=True)
         self.copied_from.write_text(str(source.path), "utf-8")

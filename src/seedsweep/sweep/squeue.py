@@ -17,7 +17,7 @@ LONGEST_POLL = 15  # seconds between questions to the scheduler
 PATIENCE = 600  # seconds for which the scheduler may fail to answer
 
 
-def _ask(*command: str) -> "subprocess.CompletedProcess[str]":
+def _ask(*command: str) -> subprocess.CompletedProcess[str]:
     """Without the variables by which users filter these commands."""
     plain = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_"))}
     return subprocess.run(command, capture_output=True, text=True, errors="replace", env=plain)

@@ -28,7 +28,7 @@ class Fact(NamedTuple):
     def holds(self) -> bool:
         now, before = self.read(), self.value
         if isinstance(self.read, partial) and self.read.func is list:  # a container's items
-            return len(now) == len(before) and all(map(operator.is_, now, before))
+            return len(now) == len(before) and all(map(operator.is_, now, before, strict=True))
         return now is before or (isinstance(now, UNCHANGING) and bool(now == before))
 
 
@@ -61,7 +61,7 @@ class Assumptions:
             now = list(map(operator.call, self._reads)), list(map(len, self._sized))
             if now == self._last_seen and not any(self._empty):
                 return None
-        except (KeyError, RuntimeError, ValueError):  # a name is gone, or an array is another one
+        except KeyError, RuntimeError, ValueError:  # a name is gone, or an array is another one
             pass
         gained = (name for known, absent in self._namespaces for name in absent & known.keys())
         name = next((fact.name for fact in self._facts if not fact.holds()), next(gained, None))

@@ -41,9 +41,7 @@ class Tracer:
         self.eager: dict[str, str] = {}  # the reason, for each function that is not traced
         self._count = 0
 
-    def __call__(
-        self, function: Callable[..., Any], name: str, eager: str | None = None
-    ) -> "Traced":
+    def __call__(self, function: Callable[..., Any], name: str, eager: str | None = None) -> Traced:
         self._count += 1
         if eager:
             self.eager[f"{self._count} {name}"] = eager

@@ -20,7 +20,7 @@ def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
-def _operator(name: str, *first: str) -> Callable[["Vector", Any], "Vector"]:
+def _operator(name: str, *first: str) -> Callable[[Vector, Any], Vector]:
     return lambda a, b: a.like(getattr(a.builder, name)(*first, a.value, a.like(b).value))
 
 
@@ -30,19 +30,19 @@ class Vector:
     def __init__(self, builder: Any, value: Any, factors: tuple[Any, ...] = ()) -> None:
         self.builder, self.value, self._factors = builder, value, factors
 
-    def like(self, value: Any) -> "Vector":
+    def like(self, value: Any) -> Vector:
         if isinstance(value, int | float):
             value = FLOATS([float(value)] * LANES)
         return value if isinstance(value, Vector) else Vector(self.builder, value)
 
-    def _call(self, name: str, *values: Any) -> "Vector":
+    def _call(self, name: str, *values: Any) -> Vector:
         return self.like(call(self.builder, f"llvm.{name}.v{LANES}f32", FLOATS, *values))
 
-    def __mul__(self, other: Any) -> "Vector":
+    def __mul__(self, other: Any) -> Vector:
         factors = self.value, self.like(other).value
         return Vector(self.builder, self.builder.fmul(*factors), factors)
 
-    def __add__(self, other: Any) -> "Vector":
+    def __add__(self, other: Any) -> Vector:
         for product, addend in ((self.like(other), self), (self, self.like(other))):
             if product._factors:
                 return self._call("fma", *product._factors, addend.value)
@@ -53,33 +53,33 @@ class Vector:
     __lt__, __le__ = _operator("fcmp_ordered", "<"), _operator("fcmp_ordered", "<=")
     __gt__, equals = _operator("fcmp_ordered", ">"), _operator("fcmp_ordered", "==")
 
-    def __rsub__(self, other: float) -> "Vector":
+    def __rsub__(self, other: float) -> Vector:
         return self.like(other) - self
 
-    def __abs__(self) -> "Vector":
+    def __abs__(self) -> Vector:
         return self._call("fabs", self.value)
 
-    def __floor__(self) -> "Vector":
+    def __floor__(self) -> Vector:
         return self._call("floor", self.value)
 
-    def sqrt(self) -> "Vector":
+    def sqrt(self) -> Vector:
         return self._call("sqrt", self.value)
 
-    def __rpow__(self, two: float) -> "Vector":
+    def __rpow__(self, two: float) -> Vector:
         """2 to a whole power, written straight into a float's exponent bits."""
         bits = self.builder.fptosi(((self + 127) * 2**23).value, INTS)
         return self.like(self.builder.bitcast(bits, FLOATS))
 
-    def exponent(self) -> "Vector":
+    def exponent(self) -> Vector:
         bits = self.builder.lshr(self.builder.bitcast(self.value, INTS), INTS([23] * LANES))
         return self.like(self.builder.sitofp(bits, FLOATS)) - 127
 
-    def choose(self, if_true: Any, if_false: Any) -> "Vector":
+    def choose(self, if_true: Any, if_false: Any) -> Vector:
         """Lane by lane, on the result of a comparison."""
         options = self.like(if_true).value, self.like(if_false).value
         return self.like(self.builder.select(self.value, *options))
 
-    def shuffled(self, other: "Vector", order: list[int]) -> "Vector":
+    def shuffled(self, other: Vector, order: list[int]) -> Vector:
         return self.like(self.builder.shuffle_vector(self.value, other.value, INTS(order)))
 
 
@@ -111,7 +111,7 @@ class Matrix:
     def __init__(self, builder: Any, start: Any, row_stride: Any, column_stride: Any) -> None:
         self.builder, self.start, self.strides = builder, start, (row_stride, column_stride)
 
-    def at(self, *position: Any) -> "Matrix":
+    def at(self, *position: Any) -> Matrix:
         """The part from this row and column on."""
         start = self.start
         for index, stride in zip(position, self.strides, strict=True):
@@ -119,7 +119,7 @@ class Matrix:
             start = self.builder.gep(start, [self.builder.mul(index, stride)])
         return Matrix(self.builder, start, *self.strides)
 
-    def row(self, index: Any) -> "Matrix":
+    def row(self, index: Any) -> Matrix:
         """A row to load from. One repeated float is first spread over a whole vector."""
         builder, row = self.builder, self.at(index, 0)
         spread = cgutils.alloca_once(builder, FLOATS)

@@ -48,7 +48,7 @@ class Node:
     value: Any
     name: str
     facts: list[tuple[str | None, Fact]] = field(default_factory=list)
-    parts: list[tuple[str | None, "Node"]] = field(default_factory=list)
+    parts: list[tuple[str | None, Node]] = field(default_factory=list)
     attributes: set[str] | None = None
     is_opaque: bool = False
 
