@@ -4,7 +4,7 @@ ARGS ?=
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 
-.PHONY: run test table box2d bench bench-everyday lock
+.PHONY: run test lint pytest table box2d bench bench-everyday lock
 
 run: .venv/.run
 	$(BIN)/seedsweep run $(ARGS)
@@ -12,13 +12,18 @@ run: .venv/.run
 table: .venv/.run
 	$(BIN)/seedsweep run experiment="$(EXP)" reference=check $(ARGS)
 
-# Three processes keep two cores busy while tests wait, and the commands that they start need bytecode.
-test: export PYTHONDONTWRITEBYTECODE =
 test: .venv/.test
+	$(MAKE) --jobs=2 lint pytest
+
+lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Three processes keep two cores busy while tests wait, and the commands that they start need bytecode.
+pytest: export PYTHONDONTWRITEBYTECODE =
+pytest: .venv/.test
 	$(BIN)/pytest --numprocesses=3 --dist=worksteal
 
 # For LunarLander and CarRacing. It is built from source, with SWIG and a C++ compiler.

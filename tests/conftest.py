@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from seedsweep.sweep.start import WORKER_ENVIRONMENT
 
+gc.set_threshold(100_000)  # as the command does: importing and compiling make many objects
 os.environ.update(WORKER_ENVIRONMENT)
 os.environ["PYTHONPATH"] = os.path.dirname(__file__)  # so that workers find the probes
 

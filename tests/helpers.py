@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import io
 import shlex
 import subprocess
 import sys
@@ -12,8 +13,10 @@ from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
+import pytest
 
 import seedsweep
+from seedsweep.cli.main import main
 from seedsweep.compose.request import load
 from seedsweep.compose.saved import load_for_evaluation
 from seedsweep.envs.fingerprint import fingerprint
@@ -149,6 +152,19 @@ def command(arguments, status=0, figures=False, **options):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def printed_by(arguments, status=0):
+    """The command's output, without the seconds that new processes take."""
+    with (
+        in_this_process(),
+        mock.patch.object(sys, "argv", ["seedsweep", *shlex.split(arguments)]),
+        mock.patch(f"seedsweep.cli.{arguments.split()[0]}.start_fork_server", lambda: None),
+        contextlib.redirect_stdout(io.StringIO()) as output,
+        pytest.raises(SystemExit, check=lambda stop: stop.code == status),
+    ):
+        main()
+    return output.getvalue()
 
 
 def csv_bytes(folder):

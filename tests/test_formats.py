@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import ROOT, command, csv_bytes, evaluated, probe, sweep
+from helpers import ROOT, csv_bytes, evaluated, printed_by, probe, sweep
 from torch import nn
 
 import seedsweep
@@ -62,7 +62,7 @@ def test_evaluating_again_repeats_the_last_evaluation(name):
 
 def test_another_protocol_works_by_the_command():
     shutil.copytree(FIXTURES / "format_1", "old")
-    assert command("evaluate old eval=all_starts").stdout.count("0.950 [0.950, 0.950]") == 2
+    assert printed_by("evaluate old eval=all_starts").count("0.950 [0.950, 0.950]") == 2
 
 
 def test_a_new_policy_is_a_state_dict():

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
-from helpers import ROOT, command, planned, sweep, write
+from helpers import ROOT, command, planned, printed_by, sweep, write
 
 import seedsweep
 from seedsweep.errors import UserError
@@ -164,7 +164,7 @@ def test_a_rerun_is_checked_against_its_reference():
         "mine.yaml",
         Path("mine.yaml").read_text().replace("dqn: {}", "dqn: {algo.agent: 'own:Broken'}"),
     )
-    printed = command("run experiment=mine reference=check", status=1).stdout
+    printed = printed_by("run experiment=mine reference=check", status=1)
     assert re.search(r"dqn +different +final return went from", printed)
     assert re.search(r"random +identical", printed)
 

@@ -11,7 +11,18 @@ from pathlib import Path
 import loky
 import pandas as pd
 import pytest
-from helpers import command, csv_bytes, planned, probe, snapshot, sweep, train, trainer_of, write
+from helpers import (
+    command,
+    csv_bytes,
+    planned,
+    printed_by,
+    probe,
+    snapshot,
+    sweep,
+    train,
+    trainer_of,
+    write,
+)
 
 import seedsweep
 from seedsweep.core.streams import Purpose
@@ -151,7 +162,7 @@ def test_an_edit_to_a_module_that_the_users_code_imports_gives_a_new_result(monk
         assert results.summary["mean_return"].item() == size
     with pytest.warns(UserWarning, match="edited after training"):
         seedsweep.load_policy("outputs/Paying-v0-random")
-    assert "edited after training" in command("evaluate outputs/Paying-v0-random").stdout
+    assert "edited after training" in printed_by("evaluate outputs/Paying-v0-random")
 
 
 def test_failed_seeds_are_counted_and_their_companions_finish():
