@@ -298,6 +298,15 @@ def test_ordinary_own_code_is_traced(overrides):
     assert run.final("success_rate") == 1
 
 
+def test_a_batch_with_a_field_replaced_is_traced_as_written():
+    traced, eager = (
+        train(f"algo.agent=own:Broken algo.backend={backend} steps=150").trainer.agent
+        for backend in ("auto", "torch")
+    )
+    assert traced.setup.why_eager() is None and traced.setup.clock["updates"] > 20
+    torch.testing.assert_close(*(list(a.network.parameters()) for a in (traced, eager)))
+
+
 @pytest.mark.parametrize(("env", "algo"), FURTHER)
 def test_the_further_agents_are_traced_with_an_own_network_too(env, algo):
     keys = brisk(algo).replace("algo.hidden=[16,16]", "")

@@ -1,6 +1,5 @@
 """Where transitions wait to be learned from. A buffer also says when its agent learns."""
 
-import copy
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
@@ -139,8 +138,9 @@ class Batch:
         return str([id(tensor) for tensor in untraced if tensor._version])
 
     def _replace(self, **fields: Tensor) -> Batch:
-        changed = copy.copy(self)
-        vars(changed).update(fields)
+        changed = object.__new__(type(self))  # `copy.copy` makes calls that a trace refuses
+        vars(changed).update(vars(self), **fields)
+        changed._read = self._read
         return changed
 
     def refilled(self) -> Batch:

@@ -5,7 +5,6 @@ function must leave those values alone, and the ones that it reads must then sta
 """
 
 import contextlib
-import cProfile
 import gc
 import pickle
 import random
@@ -77,9 +76,7 @@ class Watch(TorchFunctionMode):
             try:
                 yield
             finally:
-                sys.setprofile(previous if callable(previous) else None)
-                if isinstance(previous, cProfile.Profile):
-                    previous.enable()
+                sys.setprofile(previous)
         nodes = list(self._nodes.values())
         facts = [fact for node in nodes for _, fact in node.facts]
         if name := Assumptions(facts, self._namespaces(nodes)).broken():
