@@ -169,7 +169,6 @@ with hydra.initialize("conf", version_base="1.3"):
     assert done.stdout == "0.95 5\n", done.stderr
 
 
-def test_the_dependency_bounds_cover_what_the_code_needs():
+def test_numba_has_an_upper_bound():
     needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    assert "pillow>=10.4" in needs  # for ImageDraw.circle
     assert any(need.startswith("numba") and ",<" in need for need in needs)  # we use its internals

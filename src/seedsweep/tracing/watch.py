@@ -27,7 +27,7 @@ from seedsweep.tracing.assumptions import UNCHANGING, Assumptions, Fact, Namespa
 
 LARGEST = 4096  # items in a list or an array that can still be checked at every call
 TRUSTED = {"torch", "seedsweep", "pydantic", "abc", "collections", "contextlib", "enum", "typing"}
-TRUSTED |= {"typing_extensions"}
+TRUSTED |= {"typing_extensions", "importlib"}
 PURE = {"abs", "all", "any", "callable", "divmod", "isinstance", "len", "max", "min", "pow"}
 PURE |= {"round", "sorted", "sum", "__new__"}
 VALUE_READS = {"tolist", "numpy", "data_ptr", "untyped_storage", "__dlpack__", "apply_", "map_"}
