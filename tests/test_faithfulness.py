@@ -11,10 +11,11 @@ import numpy as np
 import own
 import pytest
 import torch
-from helpers import FURTHER, brisk, csv_bytes, probe, sweep, train
+from helpers import FURTHER, brisk, csv_bytes, probe, sweep, train, trainer_of
 from torch import nn
 
 from seedsweep.core import generators
+from seedsweep.learning.buffers import Batch
 from seedsweep.tracing import rules
 from seedsweep.tracing.tracer import Tracer
 from seedsweep.training.standalone import Standalone
@@ -353,6 +354,15 @@ def test_a_memory_lasts_for_one_episode_and_is_stored_with_its_transitions():
     run = train(f"{probe('Clock')} algo=own algo.agent=own:Remembering steps=6")
     assert run.trainer.agent.seen == [0, 1, 2, 0, 1, 2]
     assert run.trainer.agent.setup.why_eager() is None
+
+
+def test_a_field_that_is_edited_in_place_is_never_stale():
+    batch = Batch(trainer_of("algo=dqn").agent.setup, 16)
+    for _ in range(40):  # as a new tensor only sometimes takes a freed one's address
+        traced = Tracer()(lambda batch: batch.rewards * 1, "rewards")
+        for reward in (1, 2):
+            batch.refilled().rewards.fill_(reward)
+            assert traced(batch)[0] == reward
 
 
 def test_a_new_learning_rate_and_exploration_are_followed():

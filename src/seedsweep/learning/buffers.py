@@ -84,7 +84,7 @@ class Returns(NamedTuple):
 class Batch:
     """One update's transitions, a row each. A field is worked out when it is first asked for."""
 
-    __slots__ = ("__dict__", "_read")
+    __slots__ = ("__dict__", "_read", "_refills")
 
     observations: Tensor
     actions: Tensor  # if continuous, [rows, dimensions], before they were clipped to the bounds
@@ -115,6 +115,7 @@ class Batch:
         }
         self._device, self._encode, self._next_rows = setup.device, setup.encode, next_observations
         self._read: dict[tuple[str, Any], Tensor] = {}
+        self._refills = 0
 
     def some_next_observations(self, chosen: Tensor) -> Tensor:
         """For a mask of rows. It spares turning the other rows' pictures into floats."""
@@ -134,18 +135,19 @@ class Batch:
 
     def __trace_state__(self) -> str:
         """The fields that have been changed in place, which a trace must not miss."""
-        untraced = (tensor for (_, trace), tensor in self._read.items() if not trace)
-        return str([id(tensor) for tensor in untraced if tensor._version])
+        untraced = ((name, tensor) for (name, trace), tensor in self._read.items() if not trace)
+        return str([(name, self._refills) for name, tensor in untraced if tensor._version])
 
     def _replace(self, **fields: Tensor) -> Batch:
         changed = object.__new__(type(self))  # `copy.copy` makes calls that a trace refuses
         vars(changed).update(vars(self), **fields)
-        changed._read = self._read
+        changed._read, changed._refills = self._read, self._refills
         return changed
 
     def refilled(self) -> Batch:
         """Without what was read from the last transitions, or assigned over them."""
         self._read = {}
+        self._refills += 1
         if not self._fields.keys().isdisjoint(vars(self)):
             for name in vars(self).keys() & self._fields.keys():
                 delattr(self, name)
