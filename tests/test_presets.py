@@ -169,6 +169,7 @@ with hydra.initialize("conf", version_base="1.3"):
     assert done.stdout == "0.95 5\n", done.stderr
 
 
-def test_numba_has_an_upper_bound():
+def test_the_dependency_bounds_cover_what_the_code_needs():
     needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert "pillow>=13.1" in needs  # ImageDraw.circle came in 10.4
     assert any(need.startswith("numba") and ",<" in need for need in needs)  # we use its internals
